@@ -69,7 +69,7 @@ struct Hopper {
   }
 
   // The copy engine sees ordinary writes only after this.
-  MUSTER_DEVICE static void PublishBarriers() {
+  MUSTER_DEVICE static void PublishShared() {
     asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
   }
 
@@ -107,6 +107,24 @@ struct Hopper {
         : "r"(SharedAddress(to)), "l"(&map), "r"(col), "r"(row), "r"(SharedAddress(&barrier))
         : "memory");
   }
+
+  // What lies outside the matrix is left out.
+  MUSTER_DEVICE static void StoreTile(const TensorMap& map, int row, int col, const void* from) {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
+        "cp.async.bulk.commit_group;"
+        :
+        : "l"(&map), "r"(col), "r"(row), "r"(SharedAddress(from))
+        : "memory");
+  }
+
+  // Until all but this thread's last kPending tiles have been read.
+  template <int kPending>
+  MUSTER_DEVICE static void AwaitStores() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(kPending) : "memory");
+  }
+
+  MUSTER_DEVICE static void SyncWarp() { __syncwarp(); }
 
   // Naming the sums keeps the compiler from moving their uses across these two.
   MUSTER_DEVICE static void Fence(float (&d)[64]) {

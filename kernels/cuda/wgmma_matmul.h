@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/wgmma_output.h"
 #include "kernels/gpu/backend.h"
 
 namespace muster::kernels::cuda {
@@ -21,15 +22,17 @@ struct WgmmaMatmul {
   static constexpr int kGroup = 128;  // Threads in a warpgroup.
   static constexpr int kThreads = 3 * kGroup;
   // A warpgroup has two instructions' rows. Their totals and one's sums are 192 registers.
-  static constexpr int kInstructionRows = 64;
+  using Output = WgmmaOutput<P, H>;
+  static constexpr int kInstructionRows = Output::kInstructionRows;
   static constexpr int kHeight = 4 * kInstructionRows;
-  static constexpr int kWidth = 128;
-  static constexpr int kSums = kInstructionRows * kWidth / kGroup;
-  static constexpr int kStages = 4;  // 192 of the 227 KiB.
+  static constexpr int kWidth = Output::kWidth;
+  static constexpr int kSums = Output::kSums;
+  static constexpr int kStages = 4;  // With the staging, 224 of the 227 KiB.
 
   struct Shared {
     alignas(1024) uint8_t a[kStages][kHeight][kWgmmaDepth];
     alignas(1024) uint8_t b[kStages][kWidth][kWgmmaDepth];
+    typename Output::Staging staging[2 * kGroup / P::kLanes];
     typename H::Barrier filled[kStages];
     typename H::Barrier emptied[kStages];
   };
@@ -81,33 +84,12 @@ struct WgmmaMatmul {
     H::CommitAndAwait(sums);
   }
 
-  // Warp w of the group has rows 16w to 16w + 15 of each instruction, laid out as for mma.sync.
-  MUSTER_DEVICE void Store(int top, int left, const float (&totals)[2][kSums]) const {
-    const int lane = P::Thread() % P::kLanes;
-    int rows[4];
-    float scales[4];
-    MUSTER_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      rows[i] = top + i / 2 * kInstructionRows + P::Thread() % kGroup / P::kLanes * 16 +
-                P::Row(lane, i % 2);
-      scales[i] = epilogue.RowScale(rows[i]);
-    }
-    MUSTER_UNROLL
-    for (int j = 0; j < kWidth / 8; ++j) {
-      const auto pair = epilogue.PairAt(left + 8 * j + P::Column(lane, 0));
-      MUSTER_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        const int at = 4 * j + i % 2 * 2;
-        epilogue.Store(rows[i], scales[i], pair, totals[i / 2][at], totals[i / 2][at + 1]);
-      }
-    }
-  }
-
   MUSTER_DEVICE void Consume(Shared& shared) const {
     const int own_top = (P::Thread() / kGroup - 1) * 2 * kInstructionRows;
     Turn turn;
-    float sums[kSums] = {};
+    const int warp = (P::Thread() - kGroup) / P::kLanes;
     for (auto tile = static_cast<int>(P::Block()); tile < tiles; tile += blocks) {
+      float sums[kSums] = {};
       float totals[2][kSums] = {};
       for (int first = 0; first < k; first += kWgmmaDepth, turn.Advance()) {
         H::Await(shared.filled[turn.stage], turn.parity);
@@ -120,8 +102,10 @@ struct WgmmaMatmul {
           for (int i = 0; i < kSums; ++i) totals[half][i] += sums[i];
         }
       }
-      Store(Top(tile) + own_top, Left(tile), totals);
+      // Warp w of a group has rows 16w to 16w + 15 of each instruction.
+      output.Store(shared.staging[warp], Top(tile) + own_top + warp % 4 * 16, Left(tile), totals);
     }
+    Output::AwaitBoxes();
   }
 
   MUSTER_DEVICE void Run(Shared& shared) const {
@@ -130,7 +114,7 @@ struct WgmmaMatmul {
         H::Initialize(shared.filled[stage], 1);
         H::Initialize(shared.emptied[stage], 2 * kGroup / P::kLanes);
       }
-      H::PublishBarriers();
+      H::PublishShared();
     }
     P::SyncBlock();
     if (P::Thread() < kGroup) {
@@ -144,7 +128,7 @@ struct WgmmaMatmul {
 
   typename H::TensorMap a;
   typename H::TensorMap b;
-  gpu::Fp8Epilogue<P> epilogue;
+  Output output;
   int k;
   int tiles_down;
   int tiles;
@@ -180,8 +164,8 @@ class WgmmaBackend : public gpu::QueueBackend<P, Queue> {
       const auto down = static_cast<int>(CeilDiv(args.out.rows, Kernel::kHeight));
       const auto tiles = static_cast<int>(down * CeilDiv(args.out.cols, Kernel::kWidth));
       const int blocks = std::min(tiles, this->queue_.multiprocessors());
-      Kernel kernel = {{}, {}, gpu::Fp8Epilogue<P>(args), k, down, tiles, blocks};
-      Status status;
+      Kernel kernel = {{}, {}, WgmmaOutput<P, H>(args), k, down, tiles, blocks};
+      Status status = kernel.output.Map(args.out);
       if (k > 0) {
         status.Update(H::MapTiles(args.a.codes, Kernel::kHeight, kWgmmaDepth, kernel.a));
         status.Update(H::MapTiles(args.b.codes, Kernel::kWidth, kWgmmaDepth, kernel.b));

@@ -13,6 +13,14 @@ constexpr int kDepth = 32;
 // Each thread's instructions that have not been awaited.
 thread_local std::vector<Hopper::Instruction> issued[1024];
 
+struct TileStore {
+  Hopper::TensorMap map;
+  int row;
+  int col;
+  uint32_t from;
+};
+thread_local std::vector<TileStore> stores[1024];
+
 // The 128-byte swizzle acts on addresses: bits 7 to 9 flip bits 4 to 6.
 std::byte& Swizzled(uint32_t address) { return SharedMemory()[address ^ (address >> 7 & 7) << 4]; }
 
@@ -82,6 +90,22 @@ void Hopper::CopyTile(void* to, const TensorMap& map, int row, int col, Barrier&
     barrier.missing_bytes -= map.rows * map.cols;
     CompleteIfDue(barrier);
   });
+}
+
+void Hopper::StoreTile(const TensorMap& map, int row, int col, const void* from) {
+  stores[ThreadIndex()].push_back({map, row, col, SharedAddress(from)});
+}
+
+void Hopper::CompleteStores(size_t pending) {
+  for (auto& own = stores[ThreadIndex()]; own.size() > pending; own.erase(own.begin())) {
+    const auto& [map, row, col, from] = own.front();
+    for (int i = 0; i < map.rows && row + i < map.matrix.rows; ++i) {
+      for (int j = 0; j < map.cols && col + j < map.matrix.cols; ++j) {
+        const_cast<uint8_t&>(map.matrix(row + i, col + j)) =
+            static_cast<uint8_t>(Swizzled(from + i * map.cols + j));
+      }
+    }
+  }
 }
 
 void Hopper::Issue(const Instruction& instruction) { issued[ThreadIndex()].push_back(instruction); }

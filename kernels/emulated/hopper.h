@@ -1,5 +1,6 @@
 // Mirrors cuda/hopper.h. A tile is NaN from when its copy starts, and arrives as late as it may; a
-// wgmma reads its operands only when it is awaited. Fences and register counts are not modelled.
+// wgmma, or the store of a tile, reads shared memory only when it is awaited. Fences and register
+// counts are not modelled.
 
 #ifndef MUSTER_KERNELS_EMULATED_HOPPER_H_
 #define MUSTER_KERNELS_EMULATED_HOPPER_H_
@@ -30,13 +31,20 @@ struct Hopper {
   }
 
   static void Initialize(Barrier& barrier, int arrivals) { barrier = {0, arrivals, arrivals, 0}; }
-  static void PublishBarriers() {}
+  static void PublishShared() {}
   static void Arrive(Barrier& barrier) { ArriveExpecting(barrier, 0); }
   static void ArriveExpecting(Barrier& barrier, uint32_t bytes);
   static void Await(Barrier& barrier, uint32_t parity) {
     if (barrier.parity == parity) AwaitChange(barrier.parity);
   }
   static void CopyTile(void* to, const TensorMap& map, int row, int col, Barrier& barrier);
+
+  static void StoreTile(const TensorMap& map, int row, int col, const void* from);
+  template <int kPending>
+  static void AwaitStores() {
+    CompleteStores(kPending);
+  }
+  static void SyncWarp() { FromAllLanes(0); }
 
   static void Fence(float (&/*d*/)[64]) {}
   template <Fp8Format kA, Fp8Format kB>
@@ -58,6 +66,7 @@ struct Hopper {
     bool add;
   };
   static void Issue(const Instruction& instruction);
+  static void CompleteStores(size_t pending);
 };
 
 }  // namespace muster::kernels::emulated

@@ -12,8 +12,7 @@ template <typename P>
 class Fp8Epilogue {
  public:
   // What an even column and the next need.
-  struct Pair {
-    int col;
+  struct alignas(16) Pair {
     float scales[2];
     float bias[2];
   };
@@ -28,7 +27,7 @@ class Fp8Epilogue {
   }
 
   MUSTER_DEVICE Pair PairAt(int col) const {
-    Pair pair = {col, {}, {}};
+    Pair pair = {};
     MUSTER_UNROLL
     for (int i = 0; i < 2; ++i) {
       if (col + i >= args_.out.cols) continue;
@@ -38,15 +37,23 @@ class Fp8Epilogue {
     return pair;
   }
 
-  MUSTER_DEVICE void Store(int row, float row_scale, const Pair& pair, float first,
-                           float second) const {
-    const FloatsOut& out = args_.out;
-    if (row >= out.rows || pair.col >= out.cols) return;
+  MUSTER_DEVICE static void Finish(float row_scale, const Pair& pair, float& first, float& second) {
     first = P::Fma(first * row_scale, pair.scales[0], pair.bias[0]);
     second = P::Fma(second * row_scale, pair.scales[1], pair.bias[1]);
-    const bool both = pair.col + 1 < out.cols;
+  }
+
+  // For a 16-bit output.
+  MUSTER_DEVICE uint32_t Pack(float first, float second) const {
+    return args_.out.type == FloatType::kBf16 ? P::PackBf16(first, second)
+                                              : P::PackF16(first, second);
+  }
+
+  MUSTER_DEVICE void Store(int row, int col, float first, float second) const {
+    const FloatsOut& out = args_.out;
+    if (row >= out.rows || col >= out.cols) return;
+    const bool both = col + 1 < out.cols;
     if (out.type == FloatType::kF32) {
-      auto* at = reinterpret_cast<float*>(out.data) + row * out.stride + pair.col;
+      auto* at = reinterpret_cast<float*>(out.data) + row * out.stride + col;
       if (both && paired_) {
         return P::Store(
             at, Words<2>{{std::bit_cast<uint32_t>(first), std::bit_cast<uint32_t>(second)}});
@@ -55,9 +62,8 @@ class Fp8Epilogue {
       if (both) at[1] = second;
       return;
     }
-    auto* at = reinterpret_cast<uint16_t*>(out.data) + row * out.stride + pair.col;
-    const uint32_t bits =
-        out.type == FloatType::kBf16 ? P::PackBf16(first, second) : P::PackF16(first, second);
+    auto* at = reinterpret_cast<uint16_t*>(out.data) + row * out.stride + col;
+    const uint32_t bits = Pack(first, second);
     if (both && paired_) return P::Store(at, Words<1>{{bits}});
     at[0] = static_cast<uint16_t>(bits);
     if (both) at[1] = bits >> 16;

@@ -87,18 +87,20 @@ struct Fp8Matmul {
     }
   }
 
-  MUSTER_DEVICE void Store(int top, int left, const Sums& sums) const {
+  MUSTER_DEVICE void Store(int top, int left, Sums& sums) const {
     const int lane = P::Thread() % P::kLanes;
     MUSTER_UNROLL
     for (int at = 0; at < 2 * kTilesAcross; ++at) {
       const int j = at / 2;
       const int even = at % 2 * 2;
-      const auto pair = epilogue.PairAt(left + j * kTile + P::Column(lane, even));
+      const int col = left + j * kTile + P::Column(lane, even);
+      const auto pair = epilogue.PairAt(col);
       MUSTER_UNROLL
       for (int i = 0; i < kTilesDown * P::kRows; ++i) {
         const int row = top + i / P::kRows * kTile + P::Row(lane, i % P::kRows);
-        const float(&own)[4] = sums[i / P::kRows][j][i % P::kRows];
-        epilogue.Store(row, epilogue.RowScale(row), pair, own[even], own[even + 1]);
+        float(&own)[4] = sums[i / P::kRows][j][i % P::kRows];
+        epilogue.Finish(epilogue.RowScale(row), pair, own[even], own[even + 1]);
+        epilogue.Store(row, col, own[even], own[even + 1]);
       }
     }
   }

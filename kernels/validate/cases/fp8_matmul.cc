@@ -114,14 +114,15 @@ class Operand {
   Buffer<float> scales_;
 };
 
-void Check(Trial& trial, Pattern pattern, const Needs& needs) {
+void Check(Trial& trial, Pattern pattern, const Needs& needs, bool aligned) {
   const Shape& shape = needs.shape;
   const int64_t alignment = trial.backend().alignments().epilogue;
   const Operand a(trial, pattern, needs.formats[0], shape.m, shape.k, needs.a_by_row);
   const Operand b(trial, pattern, needs.formats[1], shape.n, shape.k, needs.b_by_row);
   FloatBuffer bias("bias", needs.bias.value_or(FloatType::kF32), 1, shape.n, alignment);
   bias.Fill([&](int64_t, int64_t) { return static_cast<float>(trial.random().Int(-40, 40)); });
-  FloatBuffer out("out", needs.out, shape.m, shape.n, alignment);
+  FloatBuffer out("out", needs.out, shape.m, shape.n,
+                  aligned ? std::max(alignment, kVectorAlignment) : alignment);
   const auto args = [&](Stage& on) {
     return Fp8MatmulArgs{a.On(on), b.On(on), on.Out(out),
                          needs.bias ? std::optional(on.In(bias)) : std::nullopt};
@@ -142,6 +143,7 @@ struct Epilogue {
   bool a_by_row = false;
   bool b_by_row = false;
   std::optional<FloatType> bias = {};
+  bool aligned = false;  // The output, more than the backend asks for.
 };
 
 void Add(std::vector<Case>& cases, Pattern pattern, Fp8Format a, Fp8Format b, Shape shape,
@@ -149,10 +151,11 @@ void Add(std::vector<Case>& cases, Pattern pattern, Fp8Format a, Fp8Format b, Sh
   const Needs needs = {Operation::kFp8Matmul, {a, b},        shape,    with.out,
                        with.a_by_row,         with.b_by_row, with.bias};
   const auto scaling = [](bool by_row) { return by_row ? "_row" : "_tensor"; };
-  cases.push_back({Concat("fp8_matmul/", Spec(a).name, scaling(with.a_by_row), "-", Spec(b).name,
-                          scaling(with.b_by_row), "/", NameOf(with.out), with.bias ? "_bias/" : "/",
-                          pattern.name, "/", NameOf(shape)),
-                   needs, [=](Trial& trial) { Check(trial, pattern, needs); }, TierOf(shape)});
+  cases.push_back(
+      {Concat("fp8_matmul/", Spec(a).name, scaling(with.a_by_row), "-", Spec(b).name,
+              scaling(with.b_by_row), "/", NameOf(with.out), with.aligned ? "_aligned" : "",
+              with.bias ? "_bias/" : "/", pattern.name, "/", NameOf(shape)),
+       needs, [=](Trial& trial) { Check(trial, pattern, needs, with.aligned); }, TierOf(shape)});
 }
 
 // No hardware mixes an OCP format with an fnuz one, so each family gets everything.
@@ -185,6 +188,10 @@ void AddFamily(std::vector<Case>& cases, Fp8Format e4m3, Fp8Format e5m2) {
   for (const Shape& shape : kEdges) Add(cases, kExact, e4m3, e4m3, shape);
   Add(cases, kExact, e4m3, e4m3, {5, 7, 0}, {kBf16, true, true, kF32});
   Add(cases, kAnyFinite, e4m3, e4m3, {259, 25, 33});
+  for (const Shape& shape : {kRagged[2], kRound, {1, 8, 16}, {530, 280, 48}, {2100, 2192, 16}}) {
+    Add(cases, kExact, e4m3, e4m3, shape, {kBf16, true, true, kBf16, /*aligned=*/true});
+    Add(cases, kBell, e4m3, e5m2, shape, {kF16, false, false, {}, /*aligned=*/true});
+  }
   // Long sums of one sign, which an accumulator that is narrower than f32 cannot hold.
   for (const int64_t m : {1, 16, 70}) Add(cases, kPositive, e4m3, e4m3, {m, 16, 4096});
   Add(cases, kOutliers, e4m3, e4m3, {16, 16, 4096});
