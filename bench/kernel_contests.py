@@ -159,11 +159,13 @@ def quantizers(module: Module) -> Iterator[Contest]:
     weights = Int4Weights(module, with_zero_points=False)
     values, fp8 = weights.values, FP8["e4m3fn"]
     codes, given = torch.empty(N, K, dtype=fp8), torch.tensor(0.02)
+    # On a GPU, PyTorch divides by a Python number through its reciprocal.
+    largest, seven = torch.tensor(448.0), torch.tensor(7.0)
 
     def scaled(size: int, power_of_two: bool = False) -> torch.Tensor:
         scopes = values.view(-1, size)
         most = scopes.abs().amax(1, keepdim=True).float()
-        scale = torch.exp2(most.log2().floor() - 8) if power_of_two else most / 448
+        scale = torch.exp2(most.log2().floor() - 8) if power_of_two else most / largest
         return (scopes / scale).clamp_(-448, 448).to(fp8).view(N, K)
 
     def transposed() -> torch.Tensor:
@@ -171,7 +173,7 @@ def quantizers(module: Module) -> Iterator[Contest]:
 
     def int4() -> torch.Tensor:
         groups = values.view(-1, GROUP)
-        step = groups.abs().amax(1, keepdim=True).float() / 7
+        step = groups.abs().amax(1, keepdim=True).float() / seven
         scale = (step.view(torch.int32) + 0xFFFF & -0x10000).view(torch.float32)
         return (groups / scale).round_().add_(8).to(torch.uint8).view(N, K)
 

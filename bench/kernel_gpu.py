@@ -63,6 +63,7 @@ def contests(module: Module) -> Iterator[Contest]:
     yield from kernel_contests.w4a16_matmuls(module, none, (1, 4, 16, 256))
     yield from kernel_contests.w4a8_matmuls(module, none, (1, 16, 256))
     yield from kernel_contests.casts(module, none, rows=32768)  # Far more than any L2 holds.
+    yield from kernel_contests.quantizers(module)
     if not torch.version.hip and torch.cuda.get_device_capability() < (8, 9):
         print("PyTorch has no fp8 matmul on this GPU")
         return

@@ -37,7 +37,7 @@ def report(contests: Iterable[Contest], race: Race, options: argparse.Namespace)
         peer = min(peers, key=peers.__getitem__)
         ratio, share = peers[peer] / ours, peak and peak / ours
         print(
-            f"{contest.kernel:<30}{contest.shape:>15}{ours * 1e3:>10.3f}{peers[peer] * 1e3:>10.3f}"
+            f"{contest.kernel:<30}{contest.shape:>15}{ours * 1e3:>10.4f}{peers[peer] * 1e3:>10.4f}"
             f"{ratio:>8.2f}{format(share, '.0%') if share else '':>6}  {peer}",
             flush=True,
         )

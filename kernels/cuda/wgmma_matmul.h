@@ -6,6 +6,7 @@
 #include "kernels/cuda/wgmma_output.h"
 #include "kernels/gpu/backend.h"
 
+
 namespace muster::kernels::cuda {
 
 // One row of the 128-byte swizzle, and the products between two promotions.
@@ -27,7 +28,8 @@ struct WgmmaMatmul {
   static constexpr int kHeight = 4 * kInstructionRows;
   static constexpr int kWidth = Output::kWidth;
   static constexpr int kSums = Output::kSums;
-  static constexpr int kStages = 4;  // With the staging, 224 of the 227 KiB.
+  static constexpr int kBand = 16;
+ static constexpr int kStages = 4;  // With the staging, 224 of the 227 KiB.
 
   struct Shared {
     alignas(1024) uint8_t a[kStages][kHeight][kWgmmaDepth];
@@ -49,20 +51,31 @@ struct WgmmaMatmul {
     uint32_t parity = 0;
   };
 
-  MUSTER_DEVICE int Top(int tile) const { return tile % tiles_down * kHeight; }
-  MUSTER_DEVICE int Left(int tile) const { return tile / tiles_down * kWidth; }
+  // Tiles go down a band of kBand and then across it, so that those in work at one time make a
+  // square, which reads least.
+  struct Corner {
+    int top;
+    int left;
+  };
+  MUSTER_DEVICE Corner CornerOf(int tile) const {
+    const int band_tiles = kBand * (tiles / tiles_down);
+    const int first = tile / band_tiles * kBand;
+    const int height = std::min(+kBand, tiles_down - first);
+    return {(first + tile % band_tiles % height) * kHeight, tile % band_tiles / height * kWidth};
+  }
 
   MUSTER_DEVICE void Produce(Shared& shared) const {
     Turn turn;
     for (auto tile = static_cast<int>(P::Block()); tile < tiles; tile += blocks) {
-      for (int first = 0; first < k; first += kWgmmaDepth, turn.Advance()) {
+      const Corner corner = CornerOf(tile);
+for (int first = 0; first < k; first += kWgmmaDepth, turn.Advance()) {
         // On a new barrier, the phase before the first counts as complete.
         H::Await(shared.emptied[turn.stage], turn.parity ^ 1);
         typename H::Barrier& filled = shared.filled[turn.stage];
         // What lies outside a matrix arrives as zeros, and counts.
         H::ArriveExpecting(filled, sizeof(shared.a[0]) + sizeof(shared.b[0]));
-        H::CopyTile(shared.a[turn.stage], a, Top(tile), first, filled);
-        H::CopyTile(shared.b[turn.stage], b, Left(tile), first, filled);
+        H::CopyTile(shared.a[turn.stage], a, corner.top, first, filled);
+        H::CopyTile(shared.b[turn.stage], b, corner.left, first, filled);
       }
     }
   }
@@ -85,9 +98,10 @@ struct WgmmaMatmul {
   }
 
   MUSTER_DEVICE void Consume(Shared& shared) const {
-    const int own_top = (P::Thread() / kGroup - 1) * 2 * kInstructionRows;
+    const int warp = H::Uniform((P::Thread() - kGroup) / P::kLanes);
+ const int own_top = warp / 4 * 2 * kInstructionRows;
     Turn turn;
-    const int warp = (P::Thread() - kGroup) / P::kLanes;
+    
     for (auto tile = static_cast<int>(P::Block()); tile < tiles; tile += blocks) {
       float sums[kSums] = {};
       float totals[2][kSums] = {};
@@ -102,8 +116,9 @@ struct WgmmaMatmul {
           for (int i = 0; i < kSums; ++i) totals[half][i] += sums[i];
         }
       }
-      // Warp w of a group has rows 16w to 16w + 15 of each instruction.
-      output.Store(shared.staging[warp], Top(tile) + own_top + warp % 4 * 16, Left(tile), totals);
+      const Corner corner = CornerOf(tile);
+// Warp w of a group has rows 16w to 16w + 15 of each instruction.
+      output.Store(shared.staging[warp], corner.top + own_top + warp % 4 * 16, corner.left, totals);
     }
     Output::AwaitBoxes();
   }

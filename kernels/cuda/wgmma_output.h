@@ -2,6 +2,7 @@
 #define MUSTER_KERNELS_CUDA_WGMMA_OUTPUT_H_
 
 #include "kernels/gpu/fp8_epilogue.h"
+#include "kernels/status.h"
 
 namespace muster::kernels::cuda {
 

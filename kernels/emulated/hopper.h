@@ -44,7 +44,8 @@ struct Hopper {
   static void AwaitStores() {
     CompleteStores(kPending);
   }
-  static void SyncWarp() { FromAllLanes(0); }
+  static int Uniform(int value) { return FromAllLanes(value)[0]; }
+ static void SyncWarp() { FromAllLanes(0); }
 
   static void Fence(float (&/*d*/)[64]) {}
   template <Fp8Format kA, Fp8Format kB>
