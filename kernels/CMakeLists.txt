@@ -50,7 +50,7 @@ target_link_libraries(muster_kernels_validate PUBLIC muster_kernels_reference)
 target_compile_options(muster_kernels_validate PRIVATE $<$<CONFIG:Release>:-O2>)
 
 muster_kernels_library(kernels_cpu cpu/backend.cc cpu/dispatch.cc cpu/elementwise.cc cpu/gemm.cc
-  cpu/matmul.cc cpu/portable.cc cpu/threads.cc)
+  cpu/matmul.cc cpu/portable.cc cpu/threads.cc cpu/transpose.cc)
 if(OpenMP_FOUND)
   target_link_libraries(muster_kernels_cpu PRIVATE OpenMP::OpenMP_CXX)
 endif()
@@ -58,7 +58,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_sources(muster_kernels_cpu PRIVATE
     cpu/avx2/casts.cc cpu/avx2/float_tiles.cc cpu/avx2/floats.cc cpu/avx2/gemm.cc cpu/avx2/int4.cc
     cpu/avx2/int4_matmul.cc cpu/avx2/integer_tiles.cc
-    cpu/avx512/casts.cc cpu/avx512/fp8_matmul.cc cpu/avx512/int4_matmul.cc cpu/avx512/tiles.cc)
+    cpu/avx512/casts.cc cpu/avx512/fp8_matmul.cc cpu/avx512/int4_matmul.cc cpu/avx512/quantize.cc
+    cpu/avx512/tiles.cc)
 endif()
 muster_kernels_program(cpu)
 

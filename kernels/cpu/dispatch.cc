@@ -35,6 +35,11 @@ constexpr Routines kAvx512 = [] {
   routines.to_fp8 = avx512::ToFp8;
   routines.from_fp8 = avx512::FromFp8;
   routines.takes_any_type = true;
+  routines.greatest_magnitude_bits = avx512::GreatestMagnitudeBits;
+  routines.quantize_fp8 = avx512::QuantizeFp8;
+  routines.quantize_mx = avx512::QuantizeMx;
+  routines.quantize_int4 = avx512::QuantizeInt4;
+  routines.transpose = avx512::Transpose;
   routines.fp8_matmul = avx512::Fp8Matmul;
   routines.int4_matmul = avx512::Int4Matmul;
   return routines;

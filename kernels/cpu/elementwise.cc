@@ -56,7 +56,7 @@ class Values {
   }
 
   const float* data() const { return data_; }
-  int32_t Greatest() const { return routines_.greatest_magnitude_bits(data_, count_); }
+  
 
   // Divides each `size` values by scale_of(their index, the values), and casts them all.
   template <typename ScaleOf>
@@ -66,11 +66,7 @@ class Values {
     }
     routines_.to_fp8(format, Overflow::kSaturate, In(own_, 1, count_), codes);
   }
-  void Quantize(Fp8Format format, float scale, uint8_t* codes) {
-    Quantize(
-        format, count_, [scale](int64_t, const float*) { return scale; }, codes);
-  }
-
+  
  private:
   const Routines& routines_;
   int64_t count_;
@@ -78,54 +74,26 @@ class Values {
   alignas(kCacheLine) float own_[kRun];
 };
 
-void QuantizeRow(const Routines& routines, const QuantizeFp8Args& args, int64_t row) {
-  const auto for_each = [&](auto body) {
-    for (int64_t first = 0; first < args.in.cols; first += kRun) {
-      const Stretch run = {row, first, std::min(kRun, args.in.cols - first)};
-      body(Values(routines, run.Of(args.in)), run.Of(args.codes));
-    }
-  };
-  int32_t most = 0;
-  for_each([&](const Values& values, uint8_t*) { most = std::max(most, values.Greatest()); });
-  const float scale = args.scales[row] = ScaleFor(Fp8Codec(args.format), most);
-  for_each([&](Values&& values, uint8_t* codes) { values.Quantize(args.format, scale, codes); });
-}
-
-// Swaps ever smaller squares of eight rows of eight bytes.
-void Transpose8x8(const uint8_t* in, int64_t in_stride, uint8_t* out, int64_t out_stride) {
-  static_assert(std::endian::native == std::endian::little);
-  constexpr uint64_t kMasks[] = {0x00000000ffffffff, 0x0000ffff0000ffff, 0x00ff00ff00ff00ff};
-  uint64_t rows[8];
-  for (int i = 0; i < 8; ++i) __builtin_memcpy(&rows[i], in + i * in_stride, 8);
-#pragma GCC unroll 3
-  for (int level = 0; level < 3; ++level) {
-    const int step = 4 >> level;
-#pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) {
-      if ((i & step) != 0) continue;
-      const uint64_t swap = (rows[i] >> 8 * step ^ rows[i + step]) & kMasks[level];
-      rows[i] ^= swap << 8 * step;
-      rows[i + step] ^= swap;
-    }
+void Quantize(const Routines& routines, Fp8Format format, FloatsIn row, float scale, uint8_t* codes) {
+  if (routines.quantize_fp8 != nullptr) return routines.quantize_fp8(format, row, scale, codes);
+  for (int64_t first = 0; first < row.cols; first += kRun) {
+    const Stretch run = {0, first, std::min(kRun, row.cols - first)};
+    const auto same = [scale](int64_t, const float*) { return scale; };
+    Values(routines, run.Of(row)).Quantize(format, run.count, same, codes + first);
   }
-  for (int i = 0; i < 8; ++i) __builtin_memcpy(out + i * out_stride, &rows[i], 8);
 }
 
-// `in` has room for whole squares. Each row of `out` is written at once, since rows a power of two
-// apart evict each other from the cache.
-void Transpose(Matrix<const uint8_t> in, Matrix<uint8_t> out) {
-  for (int64_t col = 0; col < in.cols; col += 8) {
-    uint8_t lines[8][kCacheLine];
-    for (int64_t row = 0; row < in.rows; row += 8) {
-      Transpose8x8(&in(row, col), in.stride, &lines[0][row], kCacheLine);
-    }
-    for (int64_t j = 0; j < std::min<int64_t>(8, in.cols - col); ++j) {
-      if (in.rows == kCacheLine) {
-        std::copy_n(lines[j], kCacheLine, out.Row(col + j));
-      } else {
-        std::copy_n(lines[j], in.rows, out.Row(col + j));
-      }
-    }
+void QuantizeRow(const Routines& routines, const QuantizeFp8Args& args, int64_t row) {
+  const Stretch all = {row, 0, args.in.cols};
+  args.scales[row] = ScaleFor(Fp8Codec(args.format), routines.greatest_magnitude_bits(all.Of(args.in)));
+  Quantize(routines, args.format, all.Of(args.in), args.scales[row], args.codes.Row(row));
+}
+
+void QuantizeGroups(const Routines& routines, FloatsIn run, int64_t size, bool with_zero_points, Int4Grid* grids, uint8_t* codes) {
+  if (routines.quantize_int4 != nullptr) return routines.quantize_int4(run, size, with_zero_points, grids, codes);
+  const Values values(routines, run);
+  for (int64_t i = 0; i < run.cols; i += size) {
+    *grids++ = routines.quantize_group(values.data() + i, size, with_zero_points, codes + i);
   }
 }
 
@@ -170,14 +138,14 @@ Status CpuBackend::Execute(const QuantizeFp8Args& args) const {
     return {};
   }
   std::atomic<int32_t> most = 0;
-  ForEachStretch(threads_, args.in, kRun, [&](Stretch run) {
-    const int32_t own = Values(*routines_, run.Of(args.in)).Greatest();
+  ForEachStretch(threads_, args.in, kLongRun, [&](Stretch run) {
+    const int32_t own = routines_->greatest_magnitude_bits(run.Of(args.in));
     for (int32_t seen = most; seen < own && !most.compare_exchange_weak(seen, own);) {
     }
   });
   const float scale = args.scales[0] = ScaleFor(Fp8Codec(args.format), most);
-  ForEachStretch(threads_, args.in, kRun, [&](Stretch run) {
-    Values(*routines_, run.Of(args.in)).Quantize(args.format, scale, run.Of(args.codes));
+  ForEachStretch(threads_, args.in, kLongRun, [&](Stretch run) {
+    Quantize(*routines_, args.format, run.Of(args.in), scale, run.Of(args.codes));
   });
   return {};
 }
@@ -186,8 +154,9 @@ Status CpuBackend::Execute(const QuantizeMxArgs& args) const {
   const Fp8Codec codec(args.format);
   ForEachStretch(threads_, args.in, kRun, [&](Stretch run) {
     uint8_t* scales = &args.scales(run.row, run.first / kMxBlock);
+    if (routines_->quantize_mx != nullptr) return routines_->quantize_mx(args.format, run.Of(args.in), scales, run.Of(args.codes));
     const auto scale_of = [&](int64_t block, const float* values) {
-      scales[block] = MxScaleFor(codec, routines_->greatest_magnitude_bits(values, kMxBlock));
+      scales[block] = MxScaleFor(codec, routines_->greatest_magnitude_bits(In(values, 1, kMxBlock)));
       return FromE8m0(scales[block]);
     };
     Values(*routines_, run.Of(args.in))
@@ -208,26 +177,25 @@ Status CpuBackend::Execute(const CastTransposeArgs& args) const {
     alignas(kCacheLine) uint8_t tile[kRows][kStride] = {};
     for (int64_t i = 0; i < rows; ++i) {
       const Stretch run = {top + i, band.first, band.count};
-      Values(*routines_, run.Of(args.in)).Quantize(args.format, args.scale[0], tile[i]);
+      Quantize(*routines_, args.format, run.Of(args.in), args.scale[0], tile[i]);
       std::copy_n(tile[i], run.count, run.Of(args.out));
     }
-    Transpose({&tile[0][0], rows, band.count, kStride},
-              {&args.transposed(band.first, top), band.count, rows, args.transposed.stride});
+    routines_->transpose({&tile[0][0], rows, band.count, kStride},
+              {&args.transposed(band.first, top), band.count, rows, args.transposed.stride}, /*stream=*/args.in.rows * args.in.cols >= kStreamBytes);
   });
   return {};
 }
 
 Status CpuBackend::Execute(const QuantizeInt4Args& args) const {
   ForEachStretch(threads_, args.weights, kRun, [&](Stretch run) {
-    const Values values(*routines_, run.Of(args.weights));
-    for (int64_t i = 0, group = run.first / args.group_size; i < run.count;
-         i += args.group_size, ++group) {
-      const Int4Grid grid = routines_->quantize_group(
-          values.data() + i, args.group_size, args.zero_points.has_value(), run.Of(args.codes) + i);
-      args.scales(run.row, group) = grid.scale;
-      if (args.zero_points) (*args.zero_points)(run.row, group) = grid.zero_point;
+    Int4Grid grids[kRun / 32];  // The smallest group.
+    QuantizeGroups(*routines_, run.Of(args.weights), args.group_size, args.zero_points.has_value(), grids, run.Of(args.codes));
+    const int64_t first = run.first / args.group_size;
+    for (int64_t i = 0; i * args.group_size < run.count; ++i) {
+      args.scales(run.row, first + i) = grids[i].scale;
+      if (args.zero_points) (*args.zero_points)(run.row, first + i) = grids[i].zero_point;
     }
-  });
+});
   return {};
 }
 

@@ -19,10 +19,19 @@ template <auto kRound>
   for (int64_t i = 0; i < count; ++i) reinterpret_cast<uint16_t*>(out)[i] = kRound(in[i]).bits;
 }
 
-[[gnu::always_inline]] inline int32_t GreatestMagnitudeBits(const float* in, int64_t count) {
-  int32_t most = 0;
-  for (int64_t i = 0; i < count; ++i) most = std::max(most, MagnitudeBits(in[i]));
-  return most;
+// In every type, magnitudes are in the order of their bits.
+[[gnu::always_inline]] inline int32_t GreatestMagnitudeBits(FloatsIn row) {
+  if (row.type == FloatType::kF32) {
+    const auto* in = reinterpret_cast<const float*>(row.data);
+    int32_t most = 0;
+    for (int64_t i = 0; i < row.cols; ++i) most = std::max(most, MagnitudeBits(in[i]));
+    return most;
+  }
+  const auto* in = reinterpret_cast<const uint16_t*>(row.data);
+  int16_t most = 0;
+  for (int64_t i = 0; i < row.cols; ++i) most = std::max(most, static_cast<int16_t>(in[i] & INT16_MAX));
+  const auto bits = static_cast<uint16_t>(most);
+  return MagnitudeBits(row.type == FloatType::kF16 ? ToFloat(F16{bits}) : ToFloat(Bf16{bits}));
 }
 
 [[gnu::always_inline]] inline void Divide(const float* in, int64_t count, float by, float* out) {

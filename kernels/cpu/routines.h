@@ -44,10 +44,12 @@ struct Unscaled {
   const float* bias;    // Likewise.
 };
 
+void PortableTranspose(Matrix<const uint8_t> in, Matrix<uint8_t> out, bool stream);
+
 struct Routines {
   void (*widen)(FloatType type, const std::byte* in, int64_t count, float* out);
   void (*narrow)(FloatType type, const float* in, int64_t count, std::byte* out);
-  int32_t (*greatest_magnitude_bits)(const float* in, int64_t count);
+  int32_t (*greatest_magnitude_bits)(FloatsIn row);  // As an f32's.
   void (*divide)(const float* in, int64_t count, float divisor, float* out);
   void (*finish)(const Unscaled& unscaled, float* out);
 
@@ -67,6 +69,14 @@ struct Routines {
                      const Threads& threads);
   void (*int4_matmul)(const Activations& a, const Int4Weights& b, const StoreSums& store,
                       const Threads& threads);
+
+  // These take one pass over a row of any type. Where they are null, the steps above do the work.
+  void (*quantize_fp8)(Fp8Format format, FloatsIn row, float scale, uint8_t* codes) = nullptr;
+  void (*quantize_mx)(Fp8Format format, FloatsIn row, uint8_t* scales, uint8_t* codes) = nullptr;
+  void (*quantize_int4)(FloatsIn row, int64_t group_size, bool with_zero_points, Int4Grid* grids, uint8_t* codes) = nullptr;
+
+  // `in` has room for 64 rows, and for columns up to a multiple of 16.
+  void (*transpose)(Matrix<const uint8_t> in, Matrix<uint8_t> out, bool stream) = PortableTranspose;
 };
 
 const Routines& PortableRoutines();

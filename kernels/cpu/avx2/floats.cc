@@ -26,8 +26,8 @@ MUSTER_AVX2 void Narrow(FloatType type, const float* in, int64_t count, std::byt
   if (i < count) PortableRoutines().narrow(type, in + i, count - i, out + 2 * i);
 }
 
-MUSTER_AVX2 int32_t GreatestMagnitudeBits(const float* in, int64_t count) {
-  return loops::GreatestMagnitudeBits(in, count);
+MUSTER_AVX2 int32_t GreatestMagnitudeBits(FloatsIn row) {
+ return loops::GreatestMagnitudeBits(row);
 }
 
 MUSTER_AVX2 void Divide(const float* in, int64_t count, float divisor, float* out) {

@@ -13,7 +13,7 @@ namespace muster::kernels::cpu::avx2 {
 
 MUSTER_AVX2 void Widen(FloatType type, const std::byte* in, int64_t count, float* out);
 MUSTER_AVX2 void Narrow(FloatType type, const float* in, int64_t count, std::byte* out);
-MUSTER_AVX2 int32_t GreatestMagnitudeBits(const float* in, int64_t count);
+MUSTER_AVX2 int32_t GreatestMagnitudeBits(FloatsIn row);
 MUSTER_AVX2 void Divide(const float* in, int64_t count, float divisor, float* out);
 MUSTER_AVX2 void Finish(const Unscaled& unscaled, float* out);
 
