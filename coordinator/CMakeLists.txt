@@ -12,7 +12,8 @@ muster_library(muster_schedule
   LINKS muster_policy muster_triage)
 
 muster_library(muster_store
-  SOURCES store/checkpoints.cc store/database.cc store/history_store.cc store/journal.cc
+  SOURCES store/checkpoints.cc store/database.cc store/history_batches.cc
+          store/history_store.cc store/journal.cc
           store/postgres.cc store/sql.cc store/sqlite.cc store/store.cc
   LINKS muster_blobs SQLite::SQLite3 PkgConfig::postgres)
 file(GLOB sql CONFIGURE_DEPENDS store/sql/*.sql)

@@ -1,17 +1,10 @@
 #include "worker/link.h"
+#include "common/erase_one.h"
 
 #include <algorithm>
 #include <set>
 
 namespace muster {
-namespace {
-
-bool EraseOne(std::deque<uint32_t>& tests, uint32_t test) {
-  const auto found = std::ranges::find(tests, test);
-  return found != tests.end() && (tests.erase(found), true);
-}
-
-}  // namespace
 
 v1::ServeRequest Link::Greeting() const {
   v1::ServeRequest request;

@@ -38,6 +38,7 @@ struct ActiveRun {
   std::vector<std::unique_ptr<ActiveLeg>> legs;  // Only those that were admitted.
   // The values of its secrets went with an earlier coordinator.
   bool lacks_secrets = false;
+  SlotId newest_slot = 0;
   size_t places = 0;  // Held by its slots, but for those that are giving way.
 };
 

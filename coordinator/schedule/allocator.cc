@@ -185,7 +185,7 @@ void Allocator::Seat(ActiveLeg& active, const Fleet::Room& room, SlotId slot, ui
     runs_in_pool_[pool].insert(active.run.id);
   }
   active.run.places += open.places;
-  last_served_[active.run.id] = slot;
+  active.run.newest_slot = slot;
   active.workers.insert(worker);
   active.leg.Bind(worker, room.hardware(), room.worker->inventory.labels(), now);
   active.sharder.Add(slot, worker, room.worker->name, number);
@@ -194,16 +194,14 @@ void Allocator::Seat(ActiveLeg& active, const Fleet::Room& room, SlotId slot, ui
 
 void Allocator::Allocate(const std::vector<ActiveLeg*>& legs, double now) {
   runs_in_pool_.clear();
-  std::map<RunId, SlotId> last_served;
+
   for (const ActiveLeg* active : legs) {
     for (const Pool* pool : active->pools) runs_in_pool_[pool].insert(active->run.id);
-    last_served[active->run.id] = last_served_[active->run.id];
   }
-  last_served_ = std::move(last_served);
 
-  const auto rank = [this](const ActiveLeg* active) {
+  const auto rank = [](const ActiveLeg* active) {
     const size_t slots = active->sharder.slots();
-    return std::tuple(!active->run.main, active->run.places, last_served_[active->run.id], slots,
+    return std::tuple(!active->run.main, active->run.places, active->run.newest_slot, slots,
                       !WantsSeveral(*active));
   };
   for (std::vector<ActiveLeg*> wanting = legs; !wanting.empty();) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <unordered_map>
 #include "coordinator/policy/ledger.h"
 #include "coordinator/schedule/active.h"
 
@@ -54,9 +55,9 @@ class Allocator {
   const Policy& policy_;
   Fleet& fleet_;
   Actions& actions_;
-  std::map<SlotId, OpenSlot> slots_;
+  std::unordered_map<SlotId, OpenSlot> slots_;
   std::map<const Pool*, std::set<RunId>> runs_in_pool_;
-  std::map<RunId, SlotId> last_served_;
+
   SlotId next_slot_;
   size_t giving_way_ = 0;
   size_t reservations_ = 0;

@@ -39,7 +39,8 @@ size_t WantedPlaces(const ActiveLeg& active) {
       std::max({std::min(for_speed, open + active.sharder.Unstarted()), open, size_t{1}});
   const v1::Resources& resources = active.placement.claimant().resources;
   const size_t sharing = std::max(resources.slots_per_gpu(), 1U);
-  const bool cpu = active.placement.selector().Overlaps(*Selector::Parse("cpu"));
+  static const Selector kCpu = *Selector::Parse("cpu");
+  const bool cpu = active.placement.selector().Overlaps(kCpu);
   return (slots * std::max(cpu ? resources.cores() : resources.gpus(), 1U) + sharing - 1) / sharing;
 }
 

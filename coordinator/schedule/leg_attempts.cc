@@ -132,7 +132,7 @@ bool Leg::Record(v1::Report::Result result, WorkerId worker) {
     if (CountLoss(test, std::move(*result.mutable_attempt()))) Requeue({test});
   } else {
     v1::RunEvent::Result& event = NewResult(test);
-    event.mutable_attempt()->Swap(result.mutable_attempt());
+    event.set_allocated_attempt(result.release_attempt());
     event.mutable_preceded_by()->Swap(result.mutable_preceded_by());
     event.set_epoch(worker);
     Learn(event, worker);

@@ -63,6 +63,8 @@ class Scheduler {
   // Call after any of the above, and often while there are runs: time alone can move tests.
   void Advance(double now);
   Actions TakeActions() { return std::exchange(actions_, {}); }
+  // These may be taken ahead of the other actions.
+  std::vector<std::pair<RunId, v1::RunEvent>>& events() { return actions_.events; }
 
   // Today's; its keeper replaces it when the day changes.
   Ledger& ledger() { return allocator_.ledger(); }

@@ -178,12 +178,14 @@ void Sharder::Lease(Slot& slot, const Shard& shard, double now) {
   }
 }
 
-void Sharder::LeaseNext(Slot& slot, double now) {
+void Sharder::LeaseNext(Slot& slot, double now, double lag) {
   const auto slots = static_cast<double>(slots_.size());
   if (slot.gives_back) {
     const double share = leg_.estimates().RemainingSeconds() / slots;
     const double seconds = std::clamp(share / 4, kPrefetchSeconds, kMaxShardSeconds);
-    return Lease(slot, leg_.queue().Take(seconds, kAll), now);
+    // Where reports come late, taking tests back is slow, so long files are cut beforehand.
+    const double most = lag > kPrefetchSeconds ? std::max(share / 2, 2 * lag) : kAll;
+    return Lease(slot, leg_.queue().Take(seconds, most), now);
   }
   const double share = leg_.queue().Seconds() / slots;
   const double worth_a_process = std::min(kStartupsInFixedShard * startup_seconds_, share * 1.001);
@@ -281,7 +283,7 @@ void Sharder::Advance(double now, double lag) {
     if (const std::optional<WorkerId> worker = RetryFor(slot, /*only_urgent=*/!queue.empty())) {
       Lease(slot, {.tests = {leg_.TakeRetry(*worker)}, .fresh = true}, now);
     } else if (!queue.empty()) {
-      LeaseNext(slot, now);
+      LeaseNext(slot, now, lag);
     } else {
       ++unserved;
     }
@@ -292,7 +294,7 @@ void Sharder::Advance(double now, double lag) {
     if (slot.gives_back && !slot.closing && !slot.giving_way &&
         !RetryFor(slot, /*only_urgent=*/true) &&
         RunningSeconds(slot, now) + Backlog(slot, ahead) < ahead) {
-      LeaseNext(slot, now);
+      LeaseNext(slot, now, lag);
     }
   }
   if (!queue.empty()) return;

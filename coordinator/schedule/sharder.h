@@ -87,7 +87,7 @@ class Sharder {
   void Remove(Slot& slot);
 
   void Lease(Slot& slot, const Shard& shard, double now);
-  void LeaseNext(Slot& slot, double now);
+  void LeaseNext(Slot& slot, double now, double lag);
   // The worker on which the next retry for that slot failed.
   std::optional<WorkerId> RetryFor(const Slot& slot, bool only_urgent) const;
   bool HasSlotBeyond(WorkerId worker) const;

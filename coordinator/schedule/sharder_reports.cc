@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/limits.h"
 #include "coordinator/schedule/sharder.h"
+#include "common/erase_one.h"
 
 namespace muster {
 namespace {
@@ -11,14 +12,6 @@ namespace {
 // A slot's turn lasts so many start-ups, and no less than this.
 constexpr double kStartupsInTurn = 10;
 constexpr double kLeastTurnSeconds = 2;
-
-template <typename Tests>
-bool EraseOne(Tests& tests, TestNumber test) {
-  const auto found = std::ranges::find(tests, test);
-  if (found == tests.end()) return false;
-  tests.erase(found);
-  return true;
-}
 
 }  // namespace
 

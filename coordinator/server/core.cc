@@ -6,6 +6,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/server/abandon.h"
+#include "coordinator/server/age.h"
 #include "spdlog/spdlog.h"
 
 namespace muster {
@@ -61,10 +62,7 @@ v1::Run Core::Submit(RunId id, v1::Run plan, const v1::RunSpec& spec, double sub
 absl::Status Core::Resume(const v1::Run& run) {
   const RunId id = *ParseRunName(run.id());
   const double now = options_.clock();
-  const double age =
-      absl::ToDoubleSeconds(absl::Now() - absl::FromUnixSeconds(run.submitted().seconds())) -
-      run.submitted().nanos() / 1e9;
-  const double submitted_at = now - std::max(age, 0.0);
+  const double submitted_at = now - AgeOf(run);
   ASSIGN_OR_RETURN(const v1::RunSpec spec, store_.GetSpec(id));
   ASSIGN_OR_RETURN(const int64_t last, store_.LastPosition(id));
   if (last == 0) {
@@ -73,14 +71,19 @@ absl::Status Core::Resume(const v1::Run& run) {
     return absl::OkStatus();
   }
   uint64_t position = 0;
-  const auto log = [&] {
-    auto events = store_.ReadEvents(id, position);
-    if (events.ok() && !events->empty()) position = events->back().position();
+  HistoryBatches history;
+  const auto log = [&]() -> absl::StatusOr<std::vector<v1::RunEvent>> {
+    ASSIGN_OR_RETURN(auto events, store_.ReadEvents(id, position));
+    std::vector<HistoryEntry> stored;
+    for (const v1::RunEvent& event : events) {
+      position = event.position();
+      history.Add(event, stored);
+    }
     return events;
   };
   ASSIGN_OR_RETURN(auto notes, store_.checkpoints().ReadNotes(id));
   RETURN_IF_ERROR(scheduler_.Resume(id, run, spec, std::move(notes), log, submitted_at, now));
-  journal_.Resume(id, run, last);
+  journal_.Resume(id, run, last, std::move(history));
   LogInfo("run " + run.id() + " goes on", {run.id()});
   return absl::OkStatus();
 }
@@ -106,7 +109,10 @@ absl::Status Core::Recover() {
 void Core::Commit(double now) {
   commit_status_ = journal_.Commit();
   metrics_.ObserveCommit(options_.clock() - now);
-  commit_after_ = options_.clock() + (commit_status_.ok() ? kCommitSeconds : kRetryCommitSeconds);
+  commit_after_ =
+      options_.clock() + (commit_status_.ok()
+                              ? kCommitSeconds + scheduler_.fleet().ExtraGatherSeconds() / 8
+                              : kRetryCommitSeconds);
   if (commit_status_.ok()) return;
   LogError("cannot store results, and will try again: " + Message(commit_status_));
   watchers_.EndAll(commit_status_);
@@ -160,15 +166,22 @@ void Core::ExpireRuns(double now) {
   expire_after_ = now + (more.value_or(false) ? 0 : std::min(options_.retention_seconds / 4, 60.0));
 }
 
-void Core::Record(Actions& actions) {
-  for (auto& [id, event] : actions.events) {
+void Core::LogEvents() { for (auto& [id, event] : scheduler_.events()) {
     if (const v1::Run* run = journal_.Summary(id)) metrics_.Observe(*run, event);
     if (IsFinal(event.run().status())) {
       LogInfo("run " + event.run().id() + " ended: " + Name(event.run().status()),
               {event.run().id()});
     }
-    journal_.Append(id, std::move(event));
-  }
+    journal_.Append(id, std::move(event)); }
+  scheduler_.events().clear();
+}
+
+void Core::Receive(Sessions::Stream& stream, v1::ServeRequest request) {
+  sessions_.Receive(stream, std::move(request), options_.clock());
+  LogEvents();
+}
+
+void Core::Record(Actions& actions) {
   for (Actions::Baseline& baseline : actions.baselines) journal_.Append(std::move(baseline));
   if (options_.embedded) return;  // It has no successor.
   for (auto& [id, note] : actions.notes) journal_.Append(id, std::move(note));
@@ -185,7 +198,8 @@ double Core::Step() {
   KeepLedger(now);
   CancelForsakenRuns(now);
   scheduler_.Advance(now);
-  Actions actions = scheduler_.TakeActions();
+  LogEvents();
+Actions actions = scheduler_.TakeActions();
   for (WorkerId worker : actions.expired) sessions_.Expire(worker);
   metrics_.ObserveLostLeases(actions.lost_leases);
   for (auto& [worker, order] : actions.orders) sessions_.Send(worker, std::move(order));

@@ -62,6 +62,9 @@ class Core {
   Sessions& sessions() { return sessions_; }
   Watchers& watchers() { return watchers_; }
 
+  // Hands the sessions a worker's message, and logs what comes of it while that is in the cache.
+  void Receive(Sessions::Stream& stream, v1::ServeRequest request);
+
   // Returns the most seconds to wait before the next step.
   double Step();
 
@@ -75,7 +78,8 @@ class Core {
   absl::Status Resume(const v1::Run& run);
   // Steps, and returns whether what was decided is stored.
   absl::Status Persist();
-  void Record(Actions& actions);
+  void LogEvents();
+ void Record(Actions& actions);
   void Commit(double now);
   void KeepLedger(double now);
   void CancelForsakenRuns(double now);

@@ -37,14 +37,14 @@ void Loop::Run() {
   using Seconds = std::chrono::duration<double>;
   // A step's cost grows with the fleet, so a long one is followed by a pause in which only tasks
   // run.
-  constexpr Seconds kQuickStep(0.001), kLongestPause(0.005);
+  constexpr Seconds kQuickStep(0.001), kLongestPause(0.01);
   while (true) {
     const Clock::time_point began = Clock::now();
     const Seconds wait(step_());
     const Clock::time_point ended = Clock::now();
     const Seconds pause = ended - began < kQuickStep
                               ? Seconds(0)
-                              : std::min<Seconds>(2 * (ended - began), kLongestPause);
+                              : std::min<Seconds>(3 * (ended - began), kLongestPause);
     auto until = ended + wait;
     do {
       std::unique_lock lock(mutex_);

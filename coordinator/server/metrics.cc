@@ -10,6 +10,7 @@
 
 #include <absl/time/clock.h>
 #include "common/names.h"
+#include "coordinator/server/age.h"
 #include "coordinator/server/census.h"
 
 namespace muster {
@@ -41,6 +42,8 @@ struct Metrics::Families {
   Family<Counter>& runs = NewCounter("muster_runs_total", "Finished runs, by status.");
   Family<Counter>& legs = NewCounter("muster_legs_total", "Legs of finished runs, by status.");
   Family<Counter>& tests = NewCounter("muster_tests_total", "Finished tests, by outcome.");
+  // Finding one by its labels would cost more than storing the result.
+  std::map<std::tuple<std::string, bool, v1::Outcome>, Counter*> test_counters;
   Family<Counter>& verdicts = NewCounter("muster_verdicts_total", "Tests that failed, by verdict.");
   Family<Counter>& lost =
       NewCounter("muster_lost_attempts_total", "Attempts whose worker went away.");
@@ -75,9 +78,13 @@ void Metrics::Observe(const v1::Run& run, const v1::RunEvent& event) {
     if (result.attempt().outcome() == v1::OUTCOME_LOST) {
       families_->lost.Add(On(leg.hardware(), leg.simulated())).Increment();
     } else if (result.outcome() != v1::OUTCOME_UNSPECIFIED) {
-      families_->tests
-          .Add(On(leg.hardware(), leg.simulated(), {{"outcome", Name(result.outcome())}}))
-          .Increment();
+      Counter*& counter =
+          families_->test_counters[{leg.hardware(), leg.simulated(), result.outcome()}];
+      if (counter == nullptr) {
+        counter = &families_->tests.Add(
+            On(leg.hardware(), leg.simulated(), {{"outcome", Name(result.outcome())}}));
+      }
+      counter->Increment();
     }
     if (result.outcome() != v1::OUTCOME_UNSPECIFIED &&
         result.verdict() != v1::VERDICT_UNSPECIFIED) {
@@ -87,13 +94,10 @@ void Metrics::Observe(const v1::Run& run, const v1::RunEvent& event) {
   } else if (event.leg().status() == v1::STATUS_RUNNING) {
     const v1::Leg& before = run.legs(event.leg().index());
     if (before.status() == v1::STATUS_RUNNING || before.seconds() > 0) return;
-    const double waited =
-        absl::ToDoubleSeconds(absl::Now() - absl::FromUnixSeconds(run.submitted().seconds())) -
-        run.submitted().nanos() / 1e9;
     families_->waits
         .Add(On(event.leg().hardware(), event.leg().simulated()),
              Buckets{1, 5, 15, 60, 180, 600, 1800, 7200})
-        .Observe(waited);
+        .Observe(AgeOf(run));
   } else if (event.has_run() && IsFinal(event.run().status())) {
     bool simulated = false;
     for (const v1::Leg& leg : event.run().legs()) {

@@ -120,7 +120,7 @@ class WorkerStream : public LoopStream<grpc::ServerBidiReactor<v1::ServeRequest,
       if (!ok || ended()) return Break();
       const absl::StatusOr<Core*> core = leadership_.core();
       if (!core.ok()) return End(core.status());
-      (*core)->sessions().Receive(*this, std::exchange(request_, {}), MonotonicSeconds());
+      (*core)->Receive(*this, std::exchange(request_, {}));
       if (!ended()) StartRead(&request_);
     });
   }

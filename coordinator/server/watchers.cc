@@ -2,6 +2,8 @@
 
 #include "common/names.h"
 #include "common/status.h"
+#include "common/limits.h"
+#include "google/protobuf/unknown_field_set.h"
 
 namespace muster {
 
@@ -20,10 +22,26 @@ void Watchers::Remove(Stream& stream) {
   if (entry.mapped().owner) owned_.extract(entry.mapped().run);
 }
 
+bool Watchers::FeedLatest(Stream& stream, Watcher& watcher) {
+  std::string bytes;
+  for (const EventRow& row : journal_.Latest(watcher.run, watcher.position)) {
+    if (bytes.size() >= kPageBytes) break;
+    bytes += row.bytes;
+    watcher.position = row.last_position;
+  }
+  if (bytes.empty()) return false;
+  // As unknown fields, the events go out byte for byte and are never taken apart.
+  v1::WatchRunResponse response;
+  v1::WatchRunResponse::GetReflection()->MutableUnknownFields(&response)->ParseFromString(bytes);
+  stream.Write(std::move(response));
+  return true;
+}
+
 absl::Status Watchers::Feed(Stream& stream, Watcher& watcher) {
   if (journal_.Summary(watcher.run) != nullptr) {
     if (watcher.position >= journal_.StoredPosition(watcher.run)) return absl::OkStatus();
-  }
+    if (FeedLatest(stream, watcher)) return absl::OkStatus();
+}
   // Read before the events: an embedded run in another process may end at any moment.
   ASSIGN_OR_RETURN(const v1::Run run, store_.GetRun(watcher.run));
   ASSIGN_OR_RETURN(auto events, store_.ReadEvents(watcher.run, watcher.position));

@@ -90,24 +90,20 @@ absl::StatusOr<HistoryStore::Place> HistoryStore::PlaceOf(int64_t id, const v1::
   return place;
 }
 
-absl::Status HistoryStore::Record(const Place& place, const v1::RunEvent::Result& result) {
-  const bool passed = result.outcome() == v1::OUTCOME_PASSED;
-  // Only an attempt that failed leaves a cause, even where a rule expected it.
-  const bool faulted = !result.cause().empty();
-  const bool failed = !passed && (faulted || IsFailure(result.outcome()));
-  const bool flaky = passed && faulted;
+absl::Status HistoryStore::Record(const Place& place, const HistoryEntry& entry) {
+  const bool passed = entry.outcome == v1::OUTCOME_PASSED;
+  const bool failed = !passed && (entry.has_cause || IsFailure(entry.outcome));
+  const bool flaky = passed && entry.has_cause;
   const int64_t good = passed ? place.rank : 0, bad = failed ? place.rank : 0;
   const absl::string_view commit = place.commit, none = "";
-  return database_.Query(
-      "record_result",
-      {place.series, result.id(),
-       result.has_attempt() ? result.attempt().seconds() : result.seconds(),
-       absl::string_view(flaky    ? "~"
-                         : passed ? "P"
-                         : failed ? "F"
-                                  : "s"),
-       int64_t{passed}, int64_t{failed}, int64_t{!passed && !failed}, int64_t{flaky}, good,
-       good > 0 ? commit : none, bad, bad > 0 ? commit : none});
+  return database_.Query("record_result", {place.series, entry.test, entry.seconds,
+                                           absl::string_view(flaky    ? "~"
+                                                             : passed ? "P"
+                                                             : failed ? "F"
+                                                                      : "s"),
+                                           int64_t{passed}, int64_t{failed},
+                                           int64_t{!passed && !failed}, int64_t{flaky}, good,
+                                           good > 0 ? commit : none, bad, bad > 0 ? commit : none});
 }
 
 absl::StatusOr<v1::Baseline> HistoryStore::QueryBaseline(

@@ -4,6 +4,7 @@
 
 #include "coordinator/history.h"
 #include "coordinator/store/database.h"
+#include "coordinator/store/history_batches.h"
 #include "muster/v1/run_service.pb.h"
 
 namespace muster {
@@ -21,8 +22,7 @@ class HistoryStore {
   explicit HistoryStore(Database& database) : database_(database) {}
 
   absl::StatusOr<Place> PlaceOf(int64_t id, const v1::Run& run, const v1::Leg& leg);
-  // For a test's last event, if it has had an attempt.
-  absl::Status Record(const Place& place, const v1::RunEvent::Result& result);
+  absl::Status Record(const Place& place, const HistoryEntry& entry);
   // A `partial` one only amends the baseline that its commit has.
   absl::Status WriteBaseline(int64_t id, const v1::Run& run, const v1::Leg& leg,
                              v1::Baseline baseline, bool partial);

@@ -1,12 +1,16 @@
 #include "coordinator/store/journal.h"
 
+
 #include "common/names.h"
 #include "common/status.h"
 
 namespace muster {
 
-void Journal::Resume(RunId run, v1::Run summary, uint64_t position) {
-  runs_[run] = {std::move(summary), position, position};
+void Journal::Resume(RunId run, v1::Run summary, uint64_t position, HistoryBatches history) {
+  runs_[run] = {.summary = std::move(summary),
+                .position = position,
+                .stored = position,
+                .history = std::move(history)};
 }
 
 void Journal::Append(RunId id, v1::RunEvent event) {
@@ -17,7 +21,10 @@ void Journal::Append(RunId id, v1::RunEvent event) {
   run.summary_changed |= event.has_run() || event.has_leg();
   urgent_ |= event.has_run() ||
              (event.has_result() && event.result().outcome() == v1::OUTCOME_UNSPECIFIED);
-  pending_.emplace_back(id, std::move(event));
+  if (!run.summary.trial()) run.history.Add(event, run.history_due);
+  if (run.pending.empty() || run.pending.back().full()) run.pending.emplace_back();
+ run.pending.back().Add(event);
+  has_events_ = true;
 }
 
 void Journal::Append(RunId run, v1::LegNote note) {
@@ -43,34 +50,31 @@ absl::Status Journal::WriteCheckpoints() {
   return absl::OkStatus();
 }
 
+absl::Status Journal::WriteRun(RunId id, const OpenRun& run) {
+  for (const EventRow& row : run.pending) RETURN_IF_ERROR(store_.AddEvents(id, row));
+HistoryStore history = store_.history();
+  std::map<uint32_t, HistoryStore::Place> places;
+  for (const HistoryEntry& entry : run.history_due) {
+    HistoryStore::Place& place = places[entry.leg];
+    if (place.series == 0) {
+      ASSIGN_OR_RETURN(place, history.PlaceOf(id, run.summary, run.summary.legs(entry.leg)));
+    }
+    RETURN_IF_ERROR(history.Record(place, entry));
+  }
+  if (run.summary_changed) RETURN_IF_ERROR(store_.UpdateRun(id, run.summary));
+  return IsFinal(run.summary.status()) ? store_.checkpoints().DropNotes(id) : absl::OkStatus();
+}
+
 absl::Status Journal::Write() {
   RETURN_IF_ERROR(WriteCheckpoints());
+  for (const auto& [id, run] : runs_) RETURN_IF_ERROR(WriteRun(id, run));
   HistoryStore history = store_.history();
-  std::map<std::pair<RunId, uint32_t>, HistoryStore::Place> places;
-  for (const auto& [id, event] : pending_) {
-    RETURN_IF_ERROR(store_.AddEvent(id, event));
-    const v1::RunEvent::Result& result = event.result();
-    if (!(result.has_attempt() || result.has_seconds()) ||
-        result.outcome() == v1::OUTCOME_UNSPECIFIED || result.outcome() == v1::OUTCOME_NOT_RUN) {
-      continue;
-    }
-    const v1::Run& run = runs_.at(id).summary;
-    if (run.trial()) continue;
-    HistoryStore::Place& place = places[{id, result.leg()}];
-    if (place.series == 0) {
-      ASSIGN_OR_RETURN(place, history.PlaceOf(id, run, run.legs(result.leg())));
-    }
-    RETURN_IF_ERROR(history.Record(place, result));
-  }
   for (const Actions::Baseline& baseline : baselines_) {
     const v1::Run& run = runs_.at(baseline.run).summary;
     RETURN_IF_ERROR(history.WriteBaseline(baseline.run, run, run.legs(baseline.leg), baseline.tests,
                                           baseline.partial));
   }
-  for (const auto& [id, run] : runs_) {
-    if (run.summary_changed) RETURN_IF_ERROR(store_.UpdateRun(id, run.summary));
-    if (IsFinal(run.summary.status())) RETURN_IF_ERROR(store_.checkpoints().DropNotes(id));
-  }
+
   return absl::OkStatus();
 }
 
@@ -80,14 +84,21 @@ absl::Status Journal::Commit() {
   notes_.clear();
   workers_.clear();
   receipts_.clear();
-  pending_ = {};
+  has_events_ = false;
   baselines_.clear();
   std::erase_if(runs_, [](const auto& entry) { return IsFinal(entry.second.summary.status()); });
   for (auto& [id, run] : runs_) {
-    run.stored = run.position;
+    run.before_latest = std::exchange(run.stored, run.position);
     run.summary_changed = false;
+    run.latest = std::exchange(run.pending, {});
+    run.history_due = {};
   }
   return absl::OkStatus();
+}
+
+std::span<const EventRow> Journal::Latest(RunId id, uint64_t position) const {
+  const OpenRun& run = runs_.at(id);
+  return run.before_latest == position ? run.latest : std::span<const EventRow>();
 }
 
 const v1::Run* Journal::Summary(RunId run) const {

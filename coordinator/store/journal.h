@@ -6,7 +6,9 @@
 
 #include <optional>
 #include "coordinator/schedule/actions.h"
+#include "coordinator/store/history_batches.h"
 #include "coordinator/store/store.h"
+#include <span>
 
 namespace muster {
 
@@ -19,14 +21,15 @@ class Journal {
   // A run's first event must be a `run`, unless the run was resumed.
   void Append(RunId run, v1::RunEvent event);
   void Append(Actions::Baseline baseline) { baselines_.push_back(std::move(baseline)); }
-  void Resume(RunId run, v1::Run summary, uint64_t position);
+  // `history` has been given the log up to `position`.
+  void Resume(RunId run, v1::Run summary, uint64_t position, HistoryBatches history = {});
 
   void Append(RunId run, v1::LegNote note);
   // Without a record, the worker has gone.
   void Update(WorkerId worker, std::optional<v1::WorkerRecord> record);
   void Receive(WorkerId worker, uint64_t report) { receipts_[worker] = report; }
 
-  bool HasPending() const { return urgent_ || !pending_.empty() || !receipts_.empty(); }
+  bool HasPending() const { return urgent_ || has_events_ || !receipts_.empty(); }
   // Whether something pending is waited for: by a client, or by orders, as Actions says.
   bool IsUrgent() const { return urgent_; }
   // After a failure everything is still pending.
@@ -36,23 +39,34 @@ class Journal {
   const v1::Run* Summary(RunId run) const;
   uint64_t StoredPosition(RunId run) const { return runs_.at(run).stored; }
 
+  // What the last commit stored of the run, if that follows `position`; else nothing. It saves a
+  // watcher that keeps up from reading it back.
+  std::span<const EventRow> Latest(RunId run, uint64_t position) const;
+
  private:
   struct OpenRun {
     v1::Run summary;
     uint64_t position = 0;
     uint64_t stored = 0;
     bool summary_changed = false;
+    std::vector<EventRow> pending;
+ std::vector<EventRow> latest;
+ uint64_t before_latest = 0;
+    HistoryBatches history;
+    std::vector<HistoryEntry> history_due;
   };
   absl::Status Write();
   absl::Status WriteCheckpoints();
+  absl::Status WriteRun(RunId id, const OpenRun& run);
 
   Store& store_;
   std::map<RunId, OpenRun> runs_;
-  std::vector<std::pair<RunId, v1::RunEvent>> pending_;
+
   std::vector<Actions::Baseline> baselines_;
   std::vector<std::pair<RunId, v1::LegNote>> notes_;
   std::map<WorkerId, std::optional<v1::WorkerRecord>> workers_;
   std::map<WorkerId, uint64_t> receipts_;
+  bool has_events_ = false;
   bool urgent_ = false;
 };
 

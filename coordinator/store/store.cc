@@ -147,9 +147,8 @@ absl::Status Store::UpdateRun(int64_t id, const v1::Run& run) {
       {Name(run.status()), Database::Blob{run.SerializeAsString()}, int64_t{time(nullptr)}, id});
 }
 
-absl::Status Store::AddEvent(int64_t run, const v1::RunEvent& event) {
-  return database_->Query("add_event", {run, static_cast<int64_t>(event.position()),
-                                        Database::Blob{event.SerializeAsString()}});
+absl::Status Store::AddEvents(int64_t run, const EventRow& row) {
+  return database_->Query("add_events", {run, static_cast<int64_t>(row.last_position), Database::Blob{row.bytes}});
 }
 
 absl::StatusOr<v1::Run> Store::GetRun(int64_t id) {
@@ -175,8 +174,14 @@ absl::StatusOr<std::vector<v1::RunEvent>> Store::ReadEvents(int64_t run, uint64_
   bool intact = true;
   const auto position = static_cast<int64_t>(std::min<uint64_t>(after, INT64_MAX));
   RETURN_IF_ERROR(database_->Query("read_events", {run, position}, [&](const Database::Row& row) {
-    intact = events.emplace_back().ParseFromArray(row.Bytes(0).data(), row.Bytes(0).size());
-    bytes += row.Bytes(0).size();
+    const absl::string_view body = row.Bytes(0);
+    v1::WatchRunResponse stored;
+    intact = row.Integer(1) != 0 ? stored.ParseFromArray(body.data(), body.size()) && !stored.events().empty()
+                                 : stored.add_events()->ParseFromArray(body.data(), body.size());
+    for (v1::RunEvent& event : *stored.mutable_events()) {
+      if (event.position() > after) events.push_back(std::move(event));
+    }
+    bytes += body.size();
     return intact && bytes < kPageBytes;
   }));
   if (!intact) return absl::DataLossError("the stored log of " + RunName(run) + " is damaged");

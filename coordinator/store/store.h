@@ -11,6 +11,7 @@
 #include "coordinator/store/database.h"
 #include "coordinator/store/history_store.h"
 #include "muster/v1/run.pb.h"
+#include "coordinator/store/event_row.h"
 
 namespace muster {
 
@@ -21,7 +22,7 @@ absl::StatusOr<int64_t> ParseRunName(const std::string& name);
 // Runs, their logs and the tests' history. Embedded runs may share one SQLite file at once.
 class Store {
  public:
-  static constexpr int64_t kVersion = 2;
+  static constexpr int64_t kVersion = 3;
 
   // SQLite in that directory, which is created and migrated if need be.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& directory);
@@ -44,7 +45,7 @@ class Store {
     return database_->Transact(writes);
   }
   absl::Status UpdateRun(int64_t id, const v1::Run& run);
-  absl::Status AddEvent(int64_t run, const v1::RunEvent& event);
+  absl::Status AddEvents(int64_t run, const EventRow& row);
 
   absl::StatusOr<v1::Run> GetRun(int64_t id);
   absl::StatusOr<v1::RunSpec> GetSpec(int64_t id);

@@ -12,11 +12,15 @@ class StoreTest : public testing::Test {
  protected:
   std::unique_ptr<Database> Connect() { return OpenTestDatabase(scratch_.path()); }
   std::unique_ptr<Store> Open() { return OpenTestStore(scratch_.path()); }
-  static v1::RunEvent Event(uint64_t position, size_t bytes = 0) {
+  static EventRow Events(uint64_t first, uint64_t count = 1, size_t bytes = 0) {
+    EventRow row;
     v1::RunEvent event;
-    event.set_position(position);
     event.mutable_warning()->set_message(std::string(bytes, 'x'));
-    return event;
+    for (uint64_t position = first; position < first + count; ++position) {
+      event.set_position(position);
+      row.Add(event);
+    }
+    return row;
   }
   static std::string Boom(const std::string&) { return "boom"; }
 
@@ -26,7 +30,7 @@ class StoreTest : public testing::Test {
 TEST_F(StoreTest, AFailedTransactionLeavesNothing) {
   const auto store = Open();
   const int64_t run = store->CreateRun({}, {}, /*embedded=*/false).value();
-  const auto add = [&] { return store->AddEvent(run, Event(1)); };
+  const auto add = [&] { return store->AddEvents(run, Events(1)); };
   EXPECT_FALSE(store->Transact([&] { return add().ok() ? add() : absl::OkStatus(); }).ok());
   EXPECT_THAT(store->ReadEvents(run, 0).value(), IsEmpty());
   EXPECT_TRUE(store->Transact(add).ok());
@@ -39,15 +43,15 @@ TEST_F(StoreTest, ALongLogIsReadInPages) {
   ASSERT_TRUE(store
                   ->Transact([&] {
                     absl::Status status;
-                    for (int position = 1; position <= 2000; ++position) {
-                      status.Update(store->AddEvent(run, Event(position, 4000)));
+                    for (int position = 1; position <= 2000; position += 8) {
+                      status.Update(store->AddEvents(run, Events(position, 8, 4000)));
                     }
                     return status;
                   })
                   .ok());
-  const std::vector<v1::RunEvent> page = store->ReadEvents(run, 1000).value();
-  EXPECT_EQ(page.front().position(), 1001);
-  EXPECT_EQ(page.back().position(), 1131);
+  const std::vector<v1::RunEvent> page = store->ReadEvents(run, 1003).value();
+  EXPECT_EQ(page.front().position(), 1004);
+  EXPECT_EQ(page.back().position(), 1136);
   EXPECT_THAT(store->ReadEvents(run, UINT64_MAX).value(), IsEmpty());
   EXPECT_EQ(store->LastPosition(run).value(), 2000);
 }
@@ -134,6 +138,25 @@ TEST_F(StoreTest, VersionOneIsMigratedWhole) {
   const auto none = [](int64_t) { return false; };
   EXPECT_FALSE(store->Expire(5000, false, none).value());
   EXPECT_TRUE(store->Expire(5001, false, none).value());
+}
+
+TEST_F(StoreTest, ALogOfVersionTwoGoesOn) {
+  const auto old = Connect();
+  v1::RunEvent first;
+  first.set_position(1);
+  
+  const std::string rows = R"(
+    INSERT INTO runs (project, event, ref, commit_sha, base_sha, change, trusted, embedded, submitted_at, status, spec, summary)
+    VALUES ('p', 'push', '', '', '', '', 1, 0, 5000, 'running', '', '');
+    INSERT INTO events VALUES (1, 1, ')" + first.SerializeAsString() + "');\n";
+  ASSERT_EQ(old->Migrate(SqlFile("migration-1.sql"), 1), absl::OkStatus());
+  ASSERT_EQ(old->Migrate(SqlFile("migration-2.sql") + rows, 2), absl::OkStatus());
+  const auto store = Open();
+  ASSERT_EQ(store->AddEvents(1, Events(2, 3)), absl::OkStatus());
+  std::vector<uint64_t> positions;
+  const std::vector<v1::RunEvent> events = store->ReadEvents(1, 0).value();
+  std::ranges::transform(events, std::back_inserter(positions), &v1::RunEvent::position);
+  EXPECT_THAT(positions, ElementsAre(1, 2, 3, 4));
 }
 
 TEST_F(StoreTest, AFailedMigrationLeavesTheOldVersion) {

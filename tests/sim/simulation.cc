@@ -93,11 +93,7 @@ void Simulation::RecordHistory() {
   leg.set_simulated(true);
   const HistoryStore::Place place = store_->history().PlaceOf(0, run, leg).value();
   for (size_t test = 0; test < scenario_.tests.size(); ++test) {
-    v1::RunEvent::Result result;
-    result.set_id(absl::StrCat(test));
-    result.set_outcome(v1::OUTCOME_PASSED);
-    result.set_seconds(scenario_.tests[test].seconds);
-    Check(store_->history().Record(place, result));
+    Check(store_->history().Record(place, {absl::StrCat(test), scenario_.tests[test].seconds}));
   }
 }
 
@@ -182,7 +178,8 @@ void Simulation::Step(Client& client) {
   }
   if (client.watch == nullptr) return;
   while (auto response = client.watch->Take()) {
-    for (v1::RunEvent& event : *response->mutable_events()) {
+    Require(response->ParseFromString(response->SerializeAsString()), "a page is damaged");
+for (v1::RunEvent& event : *response->mutable_events()) {
       promises_.CheckEvent(record, event);
       client.position = event.position();
       Check(record.Apply(std::move(event)));

@@ -28,7 +28,7 @@ BEGIN;
 
 -- name: read_events
 -- All rows travel before the first is read, so the server ends the page, at 512 KiB.
-SELECT body FROM (
-  SELECT position, body, sum(length(body)) OVER (ORDER BY position) - length(body) AS start
+SELECT body, several FROM (
+  SELECT position, body, several, sum(length(body)) OVER (ORDER BY position) - length(body) AS start
   FROM events WHERE run = ?1 AND position > ?2 AND position - 32768 <= ?2
 ) AS page WHERE start < 524288 ORDER BY position;

@@ -1,7 +1,7 @@
 -- name: configure
 PRAGMA synchronous = FULL;
--- Up to 48 MiB: each of a large fleet's slots writes to a page of history of its own.
-PRAGMA cache_size = -49152;
+-- Up to 16 MiB, for the inner pages of a large history.
+PRAGMA cache_size = -16384;
 
 -- name: use_wal
 PRAGMA journal_mode = WAL;
@@ -13,7 +13,7 @@ PRAGMA user_version;
 BEGIN IMMEDIATE;
 
 -- name: read_events
-SELECT body FROM events WHERE run = ?1 AND position > ?2 ORDER BY position;
+SELECT body, several FROM events WHERE run = ?1 AND position > ?2 ORDER BY position;
 
 -- name: back_up
 VACUUM INTO ?1;

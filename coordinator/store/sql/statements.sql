@@ -26,8 +26,8 @@ ORDER BY id DESC LIMIT ?3;
 -- name: unfinished_runs
 SELECT id, summary FROM runs WHERE status = 'running' AND embedded = 0 ORDER BY id;
 
--- name: add_event
-INSERT INTO events (run, position, body) VALUES (?1, ?2, ?3);
+-- name: add_events
+INSERT INTO events (run, position, body, several) VALUES (?1, ?2, ?3, 1);
 
 -- name: last_position
 SELECT coalesce(max(position), 0) FROM events WHERE run = ?1;
