@@ -174,7 +174,8 @@ void CheckFleet(const VenueOptions& options, const std::optional<v1::RunSpec>& s
   const auto fleet = venue->connection.ListWorkers();
   // Any role may ask for a blob.
   const std::string digest = DigestOf("");
-  if (absl::IsInvalidArgument(fleet.status()) && venue->connection.OpenBlobs()->FindMissing({&digest, 1}).ok()) {
+  if (absl::IsInvalidArgument(fleet.status()) &&
+      venue->connection.OpenBlobs()->FindMissing({&digest, 1}).ok()) {
     findings.Add("credentials", "they are a worker's, and cannot submit runs");
     return;
   }

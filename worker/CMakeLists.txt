@@ -14,6 +14,7 @@ muster_library(muster_runners
           runners/line_process.cc runners/line_runner.cc runners/mailbox.cc runners/offers.cc
           runners/process_record.cc runners/runner.cc runners/ctest_jobs.cc
           runners/fork_server.cc runners/job_runner.cc runners/kernel_command.cc runners/script.cc
+          startup_queue.cc
   LINKS muster_process pugixml::pugixml)
 file(GLOB pytest_plugin CONFIGURE_DEPENDS runners/muster_pytest/*.py)
 muster_embed(muster_runners pytest_plugin.inc ${pytest_plugin})

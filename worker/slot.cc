@@ -61,12 +61,15 @@ RunnerSetup Prepare(const v1::Lease& lease, const v1::Inventory& inventory) {
 }  // namespace
 
 Slot::Slot(uint64_t id, const v1::Lease& lease, const v1::Inventory& inventory,
-           std::shared_ptr<Workspace> workspace, GpuChecks& checks, Mailbox::Reporter reporter)
+           std::shared_ptr<Workspace> workspace, GpuChecks& checks, StartupQueue& startups,
+           Mailbox::Reporter reporter)
     : replacements_(SecretsOf(lease.suite())),
       // Or the runner's own command would run in another environment than the test did.
       rerun_is_native_(lease.suite().setup().empty() && lease.suite().build().empty() &&
                        lease.matrix().empty()),
+      id_(id),
       checks_(checks),
+      startups_(startups),
       reporter_(std::move(reporter)),
       mailbox_(id,
                [this, checked = checks.enabled() && !lease.gpus().empty()](v1::Report report) {
@@ -144,14 +147,21 @@ absl::StatusOr<bool> Slot::Serve(const v1::Lease& lease, const v1::Inventory& in
 }
 
 absl::StatusOr<bool> Slot::Drive(const v1::Lease& lease, RunnerSetup setup) {
-  const double opened = MonotonicSeconds();
   const Command command = setup.command;
   const v1::Suite& suite = lease.suite();
   setup.command.limits = {
       suite.max_memory_bytes() > 0 ? suite.max_memory_bytes() : UsableMemory() / 5 * 4,
       suite.max_processes() > 0 ? suite.max_processes() : kDefaultMaxProcesses};
   ASSIGN_OR_RETURN(const std::unique_ptr<Runner> runner, MakeRunner(std::move(setup), mailbox_));
-  if (!runner->Start()) return false;
+  double opened = 0;
+  bool started = false;
+  startups_.InTurn(
+      id_, [this] { return mailbox_.closing(); },
+      [&] {
+        opened = MonotonicSeconds();
+        started = runner->Start();
+      });
+  if (!started) return false;
   const absl::StatusOr<Versions> versions =
       CheckVersions(runner->versions(), lease, command, mailbox_);
   if (!versions.ok()) return mailbox_.closing() ? absl::StatusOr<bool>(false) : versions.status();

@@ -7,6 +7,7 @@
 #include "worker/gpu_checks.h"
 #include "worker/redaction.h"
 #include "worker/runners/runner.h"
+#include "worker/startup_queue.h"
 #include "worker/workspace/workspace.h"
 
 namespace muster {
@@ -15,7 +16,8 @@ namespace muster {
 class Slot {
  public:
   Slot(uint64_t id, const v1::Lease& lease, const v1::Inventory& inventory,
-       std::shared_ptr<Workspace> workspace, GpuChecks& checks, Mailbox::Reporter reporter);
+       std::shared_ptr<Workspace> workspace, GpuChecks& checks, StartupQueue& startups,
+       Mailbox::Reporter reporter);
   // Aborts it, and waits for its processes to end.
   ~Slot();
 
@@ -35,7 +37,9 @@ class Slot {
 
   Replacements replacements_;  // Of secrets, and of the workspace's path by the client's.
   bool rerun_is_native_ = true;
+  const uint64_t id_;
   GpuChecks& checks_;
+  StartupQueue& startups_;
   const Mailbox::Reporter reporter_;
   std::vector<v1::Report> faults_;  // They wait for their process to end, and then for a check.
   Mailbox mailbox_;

@@ -66,7 +66,7 @@ void Worker::OnOrder(const v1::Order& order) {
     std::erase_if(slots_, [](const auto& entry) { return entry.second->closed(); });
     slots_[order.slot()] = std::make_unique<Slot>(
         order.slot(), order.open(), inventory_, depot_.WorkspaceOf(order.open(), uplink_.targets()),
-        checks_, [this](v1::Report report) { uplink_.Send(std::move(report)); });
+        checks_, startups_, [this](v1::Report report) { uplink_.Send(std::move(report)); });
   } else if (order.has_account()) {
     for (const auto& [run, leg] : depot_.Legs()) {
       v1::Report report;

@@ -7,6 +7,7 @@
 
 #include <mutex>
 #include "absl/synchronization/notification.h"
+#include "worker/hardware/cpu.h"
 #include "worker/slot.h"
 #include "worker/uplink.h"
 #include "worker/workspace/depot.h"
@@ -53,6 +54,7 @@ class Worker : private Uplink::Listener {
   Depot depot_;
   Uplink uplink_;
   GpuChecks checks_;
+  StartupQueue startups_{UsableCores()};
   absl::Notification joined_;
   std::mutex mutex_;  // Guards `slots_`.
   std::map<uint64_t, std::unique_ptr<Slot>> slots_;

@@ -258,9 +258,7 @@ void Leg::Requeue(const std::vector<TestNumber>& tests) {
   std::vector<Stretch> stretches = SplitByGroup(together, estimates_);
   std::for_each(stretches.rbegin(), stretches.rend(),
                 [&](Stretch& stretch) { queue_.PushFront(std::move(stretch)); });
-  std::for_each(alone.rbegin(), alone.rend(), [&](TestNumber test) {
-    queue_.PushFront({test}, tests_[test].fresh, /*alone=*/true);
-  });
+  for (const TestNumber test : alone) queue_.PushAlone(test, tests_[test].fresh);
 }
 
 }  // namespace muster

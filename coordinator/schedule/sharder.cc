@@ -225,17 +225,17 @@ void Sharder::Recall(size_t count, double now) {
   }
   std::ranges::stable_sort(holders, std::greater(), [](const auto& entry) { return entry.first; });
   holders.resize(std::min(holders.size(), count));
-  for (const auto& [seconds, slot] : holders) Recall(*slot, seconds);
+  for (const auto& [seconds, slot] : holders) Recall(*slot, seconds / 2);
 }
 
 void Sharder::Recall(Slot& holder, double seconds) {
-  // The far half of its work, but rather whole groups than that and part of another.
+  // Rather whole groups than those and part of another.
   const Estimates& estimates = leg_.estimates();
   const std::deque<TestNumber>& held = holder.unstarted;
   size_t from = held.size() - 1;
   for (double taken = estimates.Seconds(held[from]); from > 0; --from) {
     taken += estimates.Seconds(held[from - 1]);
-    if (taken > seconds / 2 || estimates.StaysWhole(held[from - 1])) break;
+    if (taken > seconds || estimates.StaysWhole(held[from - 1])) break;
   }
   size_t boundary = from;
   while (boundary > 0 && boundary < held.size() &&
@@ -250,6 +250,23 @@ void Sharder::Recall(Slot& holder, double seconds) {
       ->mutable_tests()
       ->Add(held.begin() + static_cast<ptrdiff_t>(from), held.end());
   holder.recalling = true;
+}
+
+void Sharder::ClearWayForLongTests(double now) {
+  const double share = leg_.estimates().RemainingSeconds() / static_cast<double>(slots_.size());
+  const size_t count = leg_.queue().AloneOver(std::max(share / 4, kMaxShardSeconds), slots_.size());
+  if (count == 0) return;
+  std::vector<std::pair<double, Slot*>> free_in;
+  for (auto& [id, slot] : slots_) {
+    if (slot.ready && !slot.closing && (slot.unstarted.empty() || CanGiveBack(slot))) {
+      free_in.emplace_back(RunningSeconds(slot, now), &slot);
+    }
+  }
+  std::ranges::stable_sort(free_in, {}, [](const auto& entry) { return entry.first; });
+  free_in.resize(std::min(free_in.size(), count));
+  for (const auto& [seconds, slot] : free_in) {
+    if (!slot->recalling && Backlog(*slot, kAll) > kWorthMovingSeconds) Recall(*slot, kAll);
+  }
 }
 
 void Sharder::Advance(double now, double lag) {
@@ -297,7 +314,7 @@ void Sharder::Advance(double now, double lag) {
       LeaseNext(slot, now, lag);
     }
   }
-  if (!queue.empty()) return;
+  if (!queue.empty()) return ClearWayForLongTests(now);
   if (unserved > 0) Recall(unserved, now);
   if (Recallable() > 0) return;
   for (auto& [id, slot] : slots_) {

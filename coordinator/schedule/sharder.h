@@ -93,7 +93,10 @@ class Sharder {
   bool HasSlotBeyond(WorkerId worker) const;
   // From up to `count` slots, those with the most work first.
   void Recall(size_t count, double now);
+  // The far part of its backlog, of about so many seconds.
   void Recall(Slot& holder, double seconds);
+  // A long test that was lost would end the leg late if it waited for a backlog to run out.
+  void ClearWayForLongTests(double now);
   void Close(Slot& slot, bool abort = false);
 
   // Expected seconds of the slot's unstarted tests, counted no further than `enough`.

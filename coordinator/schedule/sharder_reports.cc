@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "common/erase_one.h"
 #include "common/limits.h"
 #include "coordinator/schedule/sharder.h"
-#include "common/erase_one.h"
 
 namespace muster {
 namespace {

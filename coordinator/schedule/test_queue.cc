@@ -19,12 +19,24 @@ void TestQueue::PushBack(Stretch tests, bool fresh) {
   entries_.push_back(MakeEntry(std::move(tests), fresh));
 }
 
-void TestQueue::PushFront(Stretch tests, bool fresh, bool alone) {
-  entries_.push_front(MakeEntry(std::move(tests), fresh));
-  entries_.front().alone = alone;
+void TestQueue::PushFront(Stretch tests) {
+  entries_.push_front(MakeEntry(std::move(tests), false));
+}
+
+void TestQueue::PushAlone(TestNumber test, bool fresh) {
+  alone_.emplace(estimates_.Seconds(test), MakeEntry({test}, fresh));
+}
+
+size_t TestQueue::AloneOver(double seconds, size_t most) const {
+  size_t count = 0;
+  for (auto entry = alone_.begin(); entry != alone_.end() && entry->first > seconds && count < most;
+       ++entry)
+    ++count;
+  return count;
 }
 
 void TestQueue::Clear() {
+  alone_.clear();
   entries_.clear();
   size_ = 0;
 }
@@ -36,15 +48,21 @@ double TestQueue::Seconds(const Entry& entry) const {
 
 double TestQueue::Seconds() const {
   double seconds = 0;
+  for (const auto& [expected, entry] : alone_) seconds += expected;
   for (const Entry& entry : entries_) seconds += Seconds(entry);
   return seconds;
 }
 
 void TestQueue::PushBreak() {
-  if (!empty()) entries_.back().ends_shard = true;
+  if (!entries_.empty()) entries_.back().ends_shard = true;
 }
 
 Shard TestQueue::Take(double seconds, double most_seconds) {
+  if (!alone_.empty()) {
+    Entry entry = std::move(alone_.extract(alone_.begin()).mapped());
+    --size_;
+    return {std::move(entry.tests), entry.fresh};
+  }
   Shard shard{.fresh = entries_.front().fresh};
   double taken = 0;
   while (true) {
@@ -60,7 +78,7 @@ Shard TestQueue::Take(double seconds, double most_seconds) {
       }
       shard.tests.push_back(*test);
     }
-    if (shard.fresh || entry.alone || entry.ends_shard || empty() || NextIsAlone() ||
+    if (shard.fresh || entry.ends_shard || empty() || NextIsAlone() ||
         taken + Seconds(entries_.front()) > seconds) {
       return shard;
     }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <map>
 #include <vector>
 
 #include "coordinator/schedule/estimates.h"
@@ -19,8 +21,12 @@ class TestQueue {
   explicit TestQueue(const Estimates& estimates) : estimates_(estimates) {}
 
   void PushBack(Stretch tests, bool fresh = false);
-  // What is fresh or `alone` has a shard to itself, which only an idle slot gets.
-  void PushFront(Stretch tests, bool fresh = false, bool alone = false);
+  void PushFront(Stretch tests);
+  // It gets a shard to itself, which only an idle slot gets, as a fresh test does. These go before
+  // all others, the longest first.
+  void PushAlone(TestNumber test, bool fresh);
+  // How many of those should take longer, counted no further than `most`.
+  size_t AloneOver(double seconds, size_t most) const;
 
   // No shard holds tests from both sides of this place.
   void PushBreak();
@@ -29,9 +35,9 @@ class TestQueue {
   // is still taken whole, up to `most_seconds`.
   Shard Take(double seconds, double most_seconds);
 
-  bool empty() const { return entries_.empty(); }
+  bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }
-  bool NextIsAlone() const { return entries_.front().fresh || entries_.front().alone; }
+  bool NextIsAlone() const { return !alone_.empty() || entries_.front().fresh; }
   void Clear();
   double Seconds() const;
 
@@ -42,12 +48,12 @@ class TestQueue {
     double known_seconds = 0;
     size_t unknown = 0;
     bool ends_shard = false;
-    bool alone = false;
   };
   Entry MakeEntry(Stretch tests, bool fresh);
   double Seconds(const Entry& entry) const;
 
   const Estimates& estimates_;
+  std::multimap<double, Entry, std::greater<>> alone_;
   std::deque<Entry> entries_;
   size_t size_ = 0;
 };

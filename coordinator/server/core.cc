@@ -166,13 +166,15 @@ void Core::ExpireRuns(double now) {
   expire_after_ = now + (more.value_or(false) ? 0 : std::min(options_.retention_seconds / 4, 60.0));
 }
 
-void Core::LogEvents() { for (auto& [id, event] : scheduler_.events()) {
+void Core::LogEvents() {
+  for (auto& [id, event] : scheduler_.events()) {
     if (const v1::Run* run = journal_.Summary(id)) metrics_.Observe(*run, event);
     if (IsFinal(event.run().status())) {
       LogInfo("run " + event.run().id() + " ended: " + Name(event.run().status()),
               {event.run().id()});
     }
-    journal_.Append(id, std::move(event)); }
+    journal_.Append(id, std::move(event));
+  }
   scheduler_.events().clear();
 }
 
@@ -199,7 +201,7 @@ double Core::Step() {
   CancelForsakenRuns(now);
   scheduler_.Advance(now);
   LogEvents();
-Actions actions = scheduler_.TakeActions();
+  Actions actions = scheduler_.TakeActions();
   for (WorkerId worker : actions.expired) sessions_.Expire(worker);
   metrics_.ObserveLostLeases(actions.lost_leases);
   for (auto& [worker, order] : actions.orders) sessions_.Send(worker, std::move(order));

@@ -79,7 +79,7 @@ class Core {
   // Steps, and returns whether what was decided is stored.
   absl::Status Persist();
   void LogEvents();
- void Record(Actions& actions);
+  void Record(Actions& actions);
   void Commit(double now);
   void KeepLedger(double now);
   void CancelForsakenRuns(double now);

@@ -1,8 +1,8 @@
 #include "coordinator/server/watchers.h"
 
+#include "common/limits.h"
 #include "common/names.h"
 #include "common/status.h"
-#include "common/limits.h"
 #include "google/protobuf/unknown_field_set.h"
 
 namespace muster {
@@ -41,7 +41,7 @@ absl::Status Watchers::Feed(Stream& stream, Watcher& watcher) {
   if (journal_.Summary(watcher.run) != nullptr) {
     if (watcher.position >= journal_.StoredPosition(watcher.run)) return absl::OkStatus();
     if (FeedLatest(stream, watcher)) return absl::OkStatus();
-}
+  }
   // Read before the events: an embedded run in another process may end at any moment.
   ASSIGN_OR_RETURN(const v1::Run run, store_.GetRun(watcher.run));
   ASSIGN_OR_RETURN(auto events, store_.ReadEvents(watcher.run, watcher.position));

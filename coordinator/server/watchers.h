@@ -32,8 +32,8 @@ class Watchers {
     bool owner;
   };
   absl::Status Feed(Stream& stream, Watcher& watcher);
- // Returns whether the journal still had its next page.
- bool FeedLatest(Stream& stream, Watcher& watcher);
+  // Returns whether the journal still had its next page.
+  bool FeedLatest(Stream& stream, Watcher& watcher);
 
   Store& store_;
   const Journal& journal_;

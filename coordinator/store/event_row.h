@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <string>
-#include "muster/v1/run_service.pb.h"
 #include "google/protobuf/io/coded_stream.h"
+#include "muster/v1/run_service.pb.h"
 
 namespace muster {
 

@@ -1,6 +1,5 @@
 #include "coordinator/store/journal.h"
 
-
 #include "common/names.h"
 #include "common/status.h"
 
@@ -23,7 +22,7 @@ void Journal::Append(RunId id, v1::RunEvent event) {
              (event.has_result() && event.result().outcome() == v1::OUTCOME_UNSPECIFIED);
   if (!run.summary.trial()) run.history.Add(event, run.history_due);
   if (run.pending.empty() || run.pending.back().full()) run.pending.emplace_back();
- run.pending.back().Add(event);
+  run.pending.back().Add(event);
   has_events_ = true;
 }
 
@@ -52,7 +51,7 @@ absl::Status Journal::WriteCheckpoints() {
 
 absl::Status Journal::WriteRun(RunId id, const OpenRun& run) {
   for (const EventRow& row : run.pending) RETURN_IF_ERROR(store_.AddEvents(id, row));
-HistoryStore history = store_.history();
+  HistoryStore history = store_.history();
   std::map<uint32_t, HistoryStore::Place> places;
   for (const HistoryEntry& entry : run.history_due) {
     HistoryStore::Place& place = places[entry.leg];

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include <optional>
+#include <span>
 #include "coordinator/schedule/actions.h"
 #include "coordinator/store/history_batches.h"
 #include "coordinator/store/store.h"
-#include <span>
 
 namespace muster {
 
@@ -50,8 +50,8 @@ class Journal {
     uint64_t stored = 0;
     bool summary_changed = false;
     std::vector<EventRow> pending;
- std::vector<EventRow> latest;
- uint64_t before_latest = 0;
+    std::vector<EventRow> latest;
+    uint64_t before_latest = 0;
     HistoryBatches history;
     std::vector<HistoryEntry> history_due;
   };

@@ -148,7 +148,8 @@ absl::Status Store::UpdateRun(int64_t id, const v1::Run& run) {
 }
 
 absl::Status Store::AddEvents(int64_t run, const EventRow& row) {
-  return database_->Query("add_events", {run, static_cast<int64_t>(row.last_position), Database::Blob{row.bytes}});
+  return database_->Query(
+      "add_events", {run, static_cast<int64_t>(row.last_position), Database::Blob{row.bytes}});
 }
 
 absl::StatusOr<v1::Run> Store::GetRun(int64_t id) {
@@ -176,8 +177,9 @@ absl::StatusOr<std::vector<v1::RunEvent>> Store::ReadEvents(int64_t run, uint64_
   RETURN_IF_ERROR(database_->Query("read_events", {run, position}, [&](const Database::Row& row) {
     const absl::string_view body = row.Bytes(0);
     v1::WatchRunResponse stored;
-    intact = row.Integer(1) != 0 ? stored.ParseFromArray(body.data(), body.size()) && !stored.events().empty()
-                                 : stored.add_events()->ParseFromArray(body.data(), body.size());
+    intact = row.Integer(1) != 0
+                 ? stored.ParseFromArray(body.data(), body.size()) && !stored.events().empty()
+                 : stored.add_events()->ParseFromArray(body.data(), body.size());
     for (v1::RunEvent& event : *stored.mutable_events()) {
       if (event.position() > after) events.push_back(std::move(event));
     }

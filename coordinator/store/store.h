@@ -9,9 +9,9 @@
 #include "coordinator/policy/ledger.h"
 #include "coordinator/store/checkpoints.h"
 #include "coordinator/store/database.h"
+#include "coordinator/store/event_row.h"
 #include "coordinator/store/history_store.h"
 #include "muster/v1/run.pb.h"
-#include "coordinator/store/event_row.h"
 
 namespace muster {
 

@@ -56,7 +56,6 @@ class Values {
   }
 
   const float* data() const { return data_; }
-  
 
   // Divides each `size` values by scale_of(their index, the values), and casts them all.
   template <typename ScaleOf>
@@ -66,7 +65,7 @@ class Values {
     }
     routines_.to_fp8(format, Overflow::kSaturate, In(own_, 1, count_), codes);
   }
-  
+
  private:
   const Routines& routines_;
   int64_t count_;
@@ -74,7 +73,8 @@ class Values {
   alignas(kCacheLine) float own_[kRun];
 };
 
-void Quantize(const Routines& routines, Fp8Format format, FloatsIn row, float scale, uint8_t* codes) {
+void Quantize(const Routines& routines, Fp8Format format, FloatsIn row, float scale,
+              uint8_t* codes) {
   if (routines.quantize_fp8 != nullptr) return routines.quantize_fp8(format, row, scale, codes);
   for (int64_t first = 0; first < row.cols; first += kRun) {
     const Stretch run = {0, first, std::min(kRun, row.cols - first)};
@@ -85,12 +85,15 @@ void Quantize(const Routines& routines, Fp8Format format, FloatsIn row, float sc
 
 void QuantizeRow(const Routines& routines, const QuantizeFp8Args& args, int64_t row) {
   const Stretch all = {row, 0, args.in.cols};
-  args.scales[row] = ScaleFor(Fp8Codec(args.format), routines.greatest_magnitude_bits(all.Of(args.in)));
+  args.scales[row] =
+      ScaleFor(Fp8Codec(args.format), routines.greatest_magnitude_bits(all.Of(args.in)));
   Quantize(routines, args.format, all.Of(args.in), args.scales[row], args.codes.Row(row));
 }
 
-void QuantizeGroups(const Routines& routines, FloatsIn run, int64_t size, bool with_zero_points, Int4Grid* grids, uint8_t* codes) {
-  if (routines.quantize_int4 != nullptr) return routines.quantize_int4(run, size, with_zero_points, grids, codes);
+void QuantizeGroups(const Routines& routines, FloatsIn run, int64_t size, bool with_zero_points,
+                    Int4Grid* grids, uint8_t* codes) {
+  if (routines.quantize_int4 != nullptr)
+    return routines.quantize_int4(run, size, with_zero_points, grids, codes);
   const Values values(routines, run);
   for (int64_t i = 0; i < run.cols; i += size) {
     *grids++ = routines.quantize_group(values.data() + i, size, with_zero_points, codes + i);
@@ -154,9 +157,11 @@ Status CpuBackend::Execute(const QuantizeMxArgs& args) const {
   const Fp8Codec codec(args.format);
   ForEachStretch(threads_, args.in, kRun, [&](Stretch run) {
     uint8_t* scales = &args.scales(run.row, run.first / kMxBlock);
-    if (routines_->quantize_mx != nullptr) return routines_->quantize_mx(args.format, run.Of(args.in), scales, run.Of(args.codes));
+    if (routines_->quantize_mx != nullptr)
+      return routines_->quantize_mx(args.format, run.Of(args.in), scales, run.Of(args.codes));
     const auto scale_of = [&](int64_t block, const float* values) {
-      scales[block] = MxScaleFor(codec, routines_->greatest_magnitude_bits(In(values, 1, kMxBlock)));
+      scales[block] =
+          MxScaleFor(codec, routines_->greatest_magnitude_bits(In(values, 1, kMxBlock)));
       return FromE8m0(scales[block]);
     };
     Values(*routines_, run.Of(args.in))
@@ -180,8 +185,10 @@ Status CpuBackend::Execute(const CastTransposeArgs& args) const {
       Quantize(*routines_, args.format, run.Of(args.in), args.scale[0], tile[i]);
       std::copy_n(tile[i], run.count, run.Of(args.out));
     }
-    routines_->transpose({&tile[0][0], rows, band.count, kStride},
-              {&args.transposed(band.first, top), band.count, rows, args.transposed.stride}, /*stream=*/args.in.rows * args.in.cols >= kStreamBytes);
+    routines_->transpose(
+        {&tile[0][0], rows, band.count, kStride},
+        {&args.transposed(band.first, top), band.count, rows, args.transposed.stride},
+        /*stream=*/args.in.rows * args.in.cols >= kStreamBytes);
   });
   return {};
 }
@@ -189,13 +196,14 @@ Status CpuBackend::Execute(const CastTransposeArgs& args) const {
 Status CpuBackend::Execute(const QuantizeInt4Args& args) const {
   ForEachStretch(threads_, args.weights, kRun, [&](Stretch run) {
     Int4Grid grids[kRun / 32];  // The smallest group.
-    QuantizeGroups(*routines_, run.Of(args.weights), args.group_size, args.zero_points.has_value(), grids, run.Of(args.codes));
+    QuantizeGroups(*routines_, run.Of(args.weights), args.group_size, args.zero_points.has_value(),
+                   grids, run.Of(args.codes));
     const int64_t first = run.first / args.group_size;
     for (int64_t i = 0; i * args.group_size < run.count; ++i) {
       args.scales(run.row, first + i) = grids[i].scale;
       if (args.zero_points) (*args.zero_points)(run.row, first + i) = grids[i].zero_point;
     }
-});
+  });
   return {};
 }
 

@@ -73,7 +73,8 @@ struct Routines {
   // These take one pass over a row of any type. Where they are null, the steps above do the work.
   void (*quantize_fp8)(Fp8Format format, FloatsIn row, float scale, uint8_t* codes) = nullptr;
   void (*quantize_mx)(Fp8Format format, FloatsIn row, uint8_t* scales, uint8_t* codes) = nullptr;
-  void (*quantize_int4)(FloatsIn row, int64_t group_size, bool with_zero_points, Int4Grid* grids, uint8_t* codes) = nullptr;
+  void (*quantize_int4)(FloatsIn row, int64_t group_size, bool with_zero_points, Int4Grid* grids,
+                        uint8_t* codes) = nullptr;
 
   // `in` has room for 64 rows, and for columns up to a multiple of 16.
   void (*transpose)(Matrix<const uint8_t> in, Matrix<uint8_t> out, bool stream) = PortableTranspose;

@@ -6,7 +6,6 @@
 #include "kernels/cuda/wgmma_output.h"
 #include "kernels/gpu/backend.h"
 
-
 namespace muster::kernels::cuda {
 
 // One row of the 128-byte swizzle, and the products between two promotions.
@@ -29,7 +28,7 @@ struct WgmmaMatmul {
   static constexpr int kWidth = Output::kWidth;
   static constexpr int kSums = Output::kSums;
   static constexpr int kBand = 16;
- static constexpr int kStages = 4;  // With the staging, 224 of the 227 KiB.
+  static constexpr int kStages = 4;  // With the staging, 224 of the 227 KiB.
 
   struct Shared {
     alignas(1024) uint8_t a[kStages][kHeight][kWgmmaDepth];
@@ -68,7 +67,7 @@ struct WgmmaMatmul {
     Turn turn;
     for (auto tile = static_cast<int>(P::Block()); tile < tiles; tile += blocks) {
       const Corner corner = CornerOf(tile);
-for (int first = 0; first < k; first += kWgmmaDepth, turn.Advance()) {
+      for (int first = 0; first < k; first += kWgmmaDepth, turn.Advance()) {
         // On a new barrier, the phase before the first counts as complete.
         H::Await(shared.emptied[turn.stage], turn.parity ^ 1);
         typename H::Barrier& filled = shared.filled[turn.stage];
@@ -99,9 +98,9 @@ for (int first = 0; first < k; first += kWgmmaDepth, turn.Advance()) {
 
   MUSTER_DEVICE void Consume(Shared& shared) const {
     const int warp = H::Uniform((P::Thread() - kGroup) / P::kLanes);
- const int own_top = warp / 4 * 2 * kInstructionRows;
+    const int own_top = warp / 4 * 2 * kInstructionRows;
     Turn turn;
-    
+
     for (auto tile = static_cast<int>(P::Block()); tile < tiles; tile += blocks) {
       float sums[kSums] = {};
       float totals[2][kSums] = {};
@@ -117,7 +116,7 @@ for (int first = 0; first < k; first += kWgmmaDepth, turn.Advance()) {
         }
       }
       const Corner corner = CornerOf(tile);
-// Warp w of a group has rows 16w to 16w + 15 of each instruction.
+      // Warp w of a group has rows 16w to 16w + 15 of each instruction.
       output.Store(shared.staging[warp], corner.top + own_top + warp % 4 * 16, corner.left, totals);
     }
     Output::AwaitBoxes();

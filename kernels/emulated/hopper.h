@@ -45,7 +45,7 @@ struct Hopper {
     CompleteStores(kPending);
   }
   static int Uniform(int value) { return FromAllLanes(value)[0]; }
- static void SyncWarp() { FromAllLanes(0); }
+  static void SyncWarp() { FromAllLanes(0); }
 
   static void Fence(float (&/*d*/)[64]) {}
   template <Fp8Format kA, Fp8Format kB>

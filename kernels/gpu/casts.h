@@ -8,8 +8,8 @@
 
 namespace muster::kernels::gpu {
 
-// Below the greatest value of its OCP sibling, an fnuz format has the same codes for half the values,
-// but for 80. So hardware for the sibling serves nearly every chunk.
+// Below the greatest value of its OCP sibling, an fnuz format has the same codes for half the
+// values, but for 80. So hardware for the sibling serves nearly every chunk.
 constexpr Fp8Format OcpSibling(Fp8Format fnuz) {
   return fnuz == Fp8Format::kE4m3fnuz ? Fp8Format::kE4m3fn : Fp8Format::kE5m2;
 }
@@ -75,7 +75,8 @@ MUSTER_DEVICE void Decode(const Fp8Codec& codec, Words<2> codes, float (&values)
   }
 }
 
-template <typename P> struct CastToFp8 {
+template <typename P>
+struct CastToFp8 {
   static constexpr int kThreads = Chunk<P>::kThreads;
   using Shared = NoSharedMemory;
 
@@ -104,8 +105,8 @@ struct CastFromFp8 {
     const auto chunk = Chunk<P>::Own(in);
     if (chunk.count == 0) return;
     float values[kChunk];
- Decode<P>(codec, chunk.Load(in), values);
-chunk.Store(out, values);
+    Decode<P>(codec, chunk.Load(in), values);
+    chunk.Store(out, values);
   }
 
   Fp8Codec codec;

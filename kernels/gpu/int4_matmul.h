@@ -5,7 +5,6 @@
 
 #include "kernels/gpu/int4.h"
 
-
 namespace muster::kernels::gpu {
 
 // W4A16 or W4A8, by `Args`. Each weight serves one warp, so it goes straight to registers, in the
@@ -35,7 +34,11 @@ struct Int4Matmul {
   using Partial = std::conditional_t<kBytes, int32_t, float>;
 
   // As they are stored: to convert one would be to wait for it.
-  struct Weights { Words<kWords> packed[P::kRows]; uint32_t zero_points[P::kRows]; uint32_t scales[P::kRows]; };
+  struct Weights {
+    Words<kWords> packed[P::kRows];
+    uint32_t zero_points[P::kRows];
+    uint32_t scales[P::kRows];
+  };
 
   int64_t Blocks() const {
     return CeilDiv(args.out.rows, kHeight) * CeilDiv(args.out.cols, kWidth);
@@ -52,7 +55,8 @@ struct Int4Matmul {
     for (int r = 0; r < P::kRows; ++r) {
       const int row = OwnRow(top, r, args.out.cols);
       weights.packed[r] = P::template Load<kWords>(&args.b.packed(row, col / 2));
-      weights.zero_points[r] = args.b.zero_points ? (*args.b.zero_points)(row, col >> group_shift) : kInt4SymmetricZeroPoint;
+      weights.zero_points[r] = args.b.zero_points ? (*args.b.zero_points)(row, col >> group_shift)
+                                                  : kInt4SymmetricZeroPoint;
       weights.scales[r] = args.b.scales(row, col >> group_shift).bits;
     }
     return weights;
@@ -67,13 +71,12 @@ struct Int4Matmul {
     for (int r = 0; r < P::kRows; ++r) {
       const Words<2> codes = SpreadNibbles<P>(weights.packed[r][word]);
       const int zero_point = weights.zero_points[r] & kInt4LargestCode;
- const auto* at = &args.a(OwnRow(top, r, args.out.rows), col);
+      const auto* at = &args.a(OwnRow(top, r, args.out.rows), col);
       MUSTER_UNROLL
       for (int i = 0; i < 2; ++i) {
         if constexpr (kBytes) {
           // The top bit of each byte keeps a borrow from reaching the next.
-          first[0][r][i] =
-              ((codes[i] | 0x80808080) - zero_point * 0x01010101) ^ 0x80808080;
+          first[0][r][i] = ((codes[i] | 0x80808080) - zero_point * 0x01010101) ^ 0x80808080;
         } else {
           first[i][r] = P::StepsAsBf16(codes[i], zero_point);
         }
@@ -110,7 +113,8 @@ struct Int4Matmul {
       for (int s = 0; s < 4 * P::kRows; ++s) {
         const int r = s / 4;
         float& total = totals[i][j][r][s % 4];
-        total = P::Fma(static_cast<float>(sums[r][s % 4]), std::bit_cast<float>(weights[j].scales[r] << 16), total);
+        total = P::Fma(static_cast<float>(sums[r][s % 4]),
+                       std::bit_cast<float>(weights[j].scales[r] << 16), total);
       }
     }
   }

@@ -144,11 +144,12 @@ TEST_F(StoreTest, ALogOfVersionTwoGoesOn) {
   const auto old = Connect();
   v1::RunEvent first;
   first.set_position(1);
-  
+
   const std::string rows = R"(
     INSERT INTO runs (project, event, ref, commit_sha, base_sha, change, trusted, embedded, submitted_at, status, spec, summary)
     VALUES ('p', 'push', '', '', '', '', 1, 0, 5000, 'running', '', '');
-    INSERT INTO events VALUES (1, 1, ')" + first.SerializeAsString() + "');\n";
+    INSERT INTO events VALUES (1, 1, ')" +
+                           first.SerializeAsString() + "');\n";
   ASSERT_EQ(old->Migrate(SqlFile("migration-1.sql"), 1), absl::OkStatus());
   ASSERT_EQ(old->Migrate(SqlFile("migration-2.sql") + rows, 2), absl::OkStatus());
   const auto store = Open();

@@ -179,7 +179,7 @@ void Simulation::Step(Client& client) {
   if (client.watch == nullptr) return;
   while (auto response = client.watch->Take()) {
     Require(response->ParseFromString(response->SerializeAsString()), "a page is damaged");
-for (v1::RunEvent& event : *response->mutable_events()) {
+    for (v1::RunEvent& event : *response->mutable_events()) {
       promises_.CheckEvent(record, event);
       client.position = event.position();
       Check(record.Apply(std::move(event)));

@@ -27,7 +27,7 @@ MUSTER_AVX2 void Narrow(FloatType type, const float* in, int64_t count, std::byt
 }
 
 MUSTER_AVX2 int32_t GreatestMagnitudeBits(FloatsIn row) {
- return loops::GreatestMagnitudeBits(row);
+  return loops::GreatestMagnitudeBits(row);
 }
 
 MUSTER_AVX2 void Divide(const float* in, int64_t count, float divisor, float* out) {

@@ -57,15 +57,18 @@ struct ByBlock {
 
 // Up to 64 values. `scale` takes 32 at a time, and gives them as the encoder wants them.
 template <FloatType kType, typename Scale>
-[[gnu::always_inline]] MUSTER_AVX512 inline void Encode64(const Encoder& encoder, const Scale& scale, const std::byte* row,
-                                   int64_t first, int64_t count, uint8_t* codes) {
+[[gnu::always_inline]] MUSTER_AVX512 inline void Encode64(const Encoder& encoder,
+                                                          const Scale& scale, const std::byte* row,
+                                                          int64_t first, int64_t count,
+                                                          uint8_t* codes) {
   const std::byte* in = row + first * SizeOf(kType);
   __m512i halves[2] = {};
 #pragma GCC unroll 2
   for (int64_t i = 0; i < 64; i += 32) {
     if (i >= count) break;
     Prefetch(in + i * SizeOf(kType), kAheadBytes);
-    halves[i / 32] = scale(first + i, Load16<kType>(in, i, count), Load16<kType>(in, i + 16, count));
+    halves[i / 32] =
+        scale(first + i, Load16<kType>(in, i, count), Load16<kType>(in, i + 16, count));
   }
   _mm512_mask_storeu_epi8(codes + first, FirstBytes(count), encoder.Encode(halves[0], halves[1]));
 }
@@ -79,12 +82,14 @@ MUSTER_AVX512 void EncodeRow(Fp8Format format, FloatsIn row, Scale scale, uint8_
 }
 
 template <typename Scale>
-constexpr std::array kRowEncoders = {EncodeRow<kFloatTypes[0], Scale>, EncodeRow<kFloatTypes[1], Scale>,
+constexpr std::array kRowEncoders = {EncodeRow<kFloatTypes[0], Scale>,
+                                     EncodeRow<kFloatTypes[1], Scale>,
                                      EncodeRow<kFloatTypes[2], Scale>};
 
 template <FloatType kType>
 MUSTER_AVX512 inline Int4Grid GridOf(const std::byte* in, int64_t count, bool with_zero_point) {
-  // As integers, the greatest is the highest value if signed, and the lowest if not. A NaN is beyond both.
+  // As integers, the greatest is the highest value if signed, and the lowest if not. A NaN is
+  // beyond both.
   __m512i high = _mm512_setzero_si512();
   __m512i low = _mm512_set1_epi32(INT32_MIN);
   for (int64_t i = 0; i < count; i += 16) {
@@ -101,7 +106,8 @@ MUSTER_AVX512 inline Int4Grid GridOf(const std::byte* in, int64_t count, bool wi
 
 // All the grids come first, so that no division waits for its own.
 template <FloatType kType>
-MUSTER_AVX512 void EncodeGroups(FloatsIn row, int64_t size, bool with_zero_points, Int4Grid* grids, uint8_t* codes) {
+MUSTER_AVX512 void EncodeGroups(FloatsIn row, int64_t size, bool with_zero_points, Int4Grid* grids,
+                                uint8_t* codes) {
   for (int64_t first = 0, group = 0; first < row.cols; first += size, ++group) {
     grids[group] = GridOf<kType>(row.data + first * SizeOf(kType), size, with_zero_points);
   }
@@ -110,9 +116,13 @@ MUSTER_AVX512 void EncodeGroups(FloatsIn row, int64_t size, bool with_zero_point
     const __mmask16 finite = _mm512_cmp_ps_mask(scale, scale, _CMP_ORD_Q);
     const __m512i zero_point = _mm512_set1_epi32(grids->zero_point);
     for (const int64_t end = i + size; i < end; i += 16) {
-      const __m512i steps = _mm512_maskz_cvtps_epi32(finite, _mm512_div_ps(Load16<kType>(row.data, i, i + 16), scale));
-      const __m512i code = _mm512_max_epi32(_mm512_add_epi32(steps, zero_point), _mm512_setzero_si512());
-      _mm_storeu_si128(reinterpret_cast<__m128i*>(codes + i), _mm512_cvtepi32_epi8(_mm512_min_epi32(code, _mm512_set1_epi32(kInt4LargestCode))));
+      const __m512i steps = _mm512_maskz_cvtps_epi32(
+          finite, _mm512_div_ps(Load16<kType>(row.data, i, i + 16), scale));
+      const __m512i code =
+          _mm512_max_epi32(_mm512_add_epi32(steps, zero_point), _mm512_setzero_si512());
+      _mm_storeu_si128(
+          reinterpret_cast<__m128i*>(codes + i),
+          _mm512_cvtepi32_epi8(_mm512_min_epi32(code, _mm512_set1_epi32(kInt4LargestCode))));
     }
   }
 }
@@ -124,24 +134,28 @@ void QuantizeFp8(Fp8Format format, FloatsIn row, float scale, uint8_t* codes) {
 }
 
 void QuantizeMx(Fp8Format format, FloatsIn row, uint8_t* scales, uint8_t* codes) {
-  kRowEncoders<ByBlock>[static_cast<size_t>(row.type)](format, row, {Fp8Codec(format), scales}, codes);
+  kRowEncoders<ByBlock>[static_cast<size_t>(row.type)](format, row, {Fp8Codec(format), scales},
+                                                       codes);
 }
 
-void QuantizeInt4(FloatsIn row, int64_t group_size, bool with_zero_points, Int4Grid* grids, uint8_t* codes) {
-  static constexpr std::array kEncoders = {EncodeGroups<kFloatTypes[0]>, EncodeGroups<kFloatTypes[1]>,
-                                           EncodeGroups<kFloatTypes[2]>};
+void QuantizeInt4(FloatsIn row, int64_t group_size, bool with_zero_points, Int4Grid* grids,
+                  uint8_t* codes) {
+  static constexpr std::array kEncoders = {
+      EncodeGroups<kFloatTypes[0]>, EncodeGroups<kFloatTypes[1]>, EncodeGroups<kFloatTypes[2]>};
   kEncoders[static_cast<size_t>(row.type)](row, group_size, with_zero_points, grids, codes);
 }
 
 // Each quarter of a vector holds a row of one square of 16. Four rounds of interleaving turn the
 // four squares at once, which leaves a whole column in each vector.
 MUSTER_AVX512 void Transpose(Matrix<const uint8_t> in, Matrix<uint8_t> out, bool stream) {
-  stream &= in.rows == kCacheLine && (reinterpret_cast<uintptr_t>(out.data) | out.stride) % kCacheLine == 0;
+  stream &= in.rows == kCacheLine &&
+            (reinterpret_cast<uintptr_t>(out.data) | out.stride) % kCacheLine == 0;
   for (int64_t col = 0; col < in.cols; col += 16) {
     __m512i lines[16] = {};
 #pragma GCC unroll 64
     for (int row = 0; row < 64; ++row) {
-      lines[row % 16] = _mm512_mask_broadcast_i32x4(lines[row % 16], 0xf << row / 16 * 4,
+      lines[row % 16] = _mm512_mask_broadcast_i32x4(
+          lines[row % 16], 0xf << row / 16 * 4,
           _mm_loadu_si128(reinterpret_cast<const __m128i*>(in.data + row * in.stride + col)));
     }
 #pragma GCC unroll 4
@@ -168,6 +182,8 @@ MUSTER_AVX512 void Transpose(Matrix<const uint8_t> in, Matrix<uint8_t> out, bool
   if (stream) _mm_sfence();
 }
 
-MUSTER_AVX512 int32_t GreatestMagnitudeBits(FloatsIn row) { return loops::GreatestMagnitudeBits(row); }
+MUSTER_AVX512 int32_t GreatestMagnitudeBits(FloatsIn row) {
+  return loops::GreatestMagnitudeBits(row);
+}
 
 }  // namespace muster::kernels::cpu::avx512

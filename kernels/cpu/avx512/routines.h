@@ -18,7 +18,8 @@ void FromFp8(Fp8Format format, const uint8_t* in, FloatsOut row, bool stream);
 int32_t GreatestMagnitudeBits(FloatsIn row);
 void QuantizeFp8(Fp8Format format, FloatsIn row, float scale, uint8_t* codes);
 void QuantizeMx(Fp8Format format, FloatsIn row, uint8_t* scales, uint8_t* codes);
-void QuantizeInt4(FloatsIn row, int64_t group_size, bool with_zero_points, Int4Grid* grids, uint8_t* codes);
+void QuantizeInt4(FloatsIn row, int64_t group_size, bool with_zero_points, Int4Grid* grids,
+                  uint8_t* codes);
 void Transpose(Matrix<const uint8_t> in, Matrix<uint8_t> out, bool stream);
 
 void Fp8Matmul(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
