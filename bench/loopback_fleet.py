@@ -14,6 +14,7 @@ from typing import Iterator, NamedTuple
 
 # No side loads a plugin that it does not need.
 ENVIRONMENT = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "MUSTER_COORDINATOR": ""}
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # Or no side would find its files compiled.
 
 
 class Fleet(NamedTuple):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import gc
 import os
 from typing import Any, Generator
 
 import pytest
+from _pytest import nodes
+from _pytest._code import code
 
 # Collection makes objects that all live to the end, and each full pass would visit them again.
 _LAZY_THRESHOLD = 1_000_000
@@ -39,6 +42,29 @@ def _skip_empty_reads(capture: Any) -> None:
     capture.snap = snap
 
 
+def _remember_paths(module: Any) -> None:
+    """To find where a test is, it parses the same file's name twice."""
+    parse = module.absolutepath
+    known = functools.lru_cache(maxsize=256)(parse)
+
+    def absolutepath(path: Any) -> Any:
+        text = str(path)
+        return known(text) if text.startswith("/") else parse(path)
+
+    module.absolutepath = absolutepath
+
+
+def _skip_progress(config: Any) -> None:
+    """Nobody sees the terminal's progress. Its counts stay, for other plugins' summaries."""
+    terminal = config.pluginmanager.getplugin("terminalreporter")
+    if type(terminal).__module__ != "_pytest.terminal":
+        return
+    for hook in (config.hook.pytest_runtest_logstart, config.hook.pytest_runtest_logfinish):
+        for own in hook.get_hookimpls():
+            if own.plugin is terminal:
+                own.function = lambda *_: None
+
+
 class Shortcuts:
     def __init__(self) -> None:
         # After the suite's own handlers. Python would otherwise take apart every item and report.
@@ -55,6 +81,9 @@ class Shortcuts:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         _remember_hooks(session)
+        _remember_paths(nodes)
+        _remember_paths(code)
+        _skip_progress(session.config)
         if session.config.getoption("capture", "no") == "fd":
             manager: Any = session.config.pluginmanager.getplugin("capturemanager")
             for name in ("out", "err"):
