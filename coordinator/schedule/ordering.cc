@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <queue>
 #include <span>
+#include <utility>
 
 namespace muster {
 namespace {
@@ -63,6 +64,26 @@ double Makespan(const std::vector<Stretch>& stretches, const Estimates& estimate
   return now;
 }
 
+// Gives each test of at least so many seconds a stretch of its own, in those from `first` on.
+std::vector<Stretch> WithLongTestsApart(std::vector<Stretch> stretches, size_t first, double seconds, const Estimates& estimates) {
+  for (size_t i = first, end = stretches.size(); i < end; ++i) {
+    for (const TestNumber test : std::exchange(stretches[i], {})) {
+      const bool apart = estimates.HasHistory(test) && !estimates.StaysWhole(test) &&
+                         estimates.Seconds(test) >= std::max(seconds, kNoiseSeconds);
+      apart ? stretches.push_back({test}) : stretches[i].push_back(test);
+    }
+  }
+  std::erase_if(stretches, [](const Stretch& stretch) { return stretch.empty(); });
+  return Sorted(std::move(stretches), estimates);
+}
+
+// Where the last `count` stretches of several tests begin.
+size_t StartOfLast(const std::vector<Stretch>& stretches, size_t count) {
+  size_t first = stretches.size();
+  while (first > 0 && count > 0) count -= stretches[--first].size() > 1 ? 1 : 0;
+  return first;
+}
+
 }  // namespace
 
 std::vector<Stretch> SplitByGroup(const std::vector<TestNumber>& tests,
@@ -79,33 +100,22 @@ std::vector<Stretch> SplitByGroup(const std::vector<TestNumber>& tests,
 
 std::vector<Stretch> OrderLongestFirst(const std::vector<TestNumber>& tests,
                                        const Estimates& estimates, size_t slots) {
-  std::vector<Stretch> whole = SplitByGroup(tests, estimates);
-  if (std::ranges::none_of(tests, [&](TestNumber t) { return estimates.HasHistory(t); })) {
-    return whole;
-  }
-  whole = Sorted(std::move(whole), estimates);
-  if (slots < 2) return whole;
+  std::vector<Stretch> best = SplitByGroup(tests, estimates);
+  if (std::ranges::none_of(tests, [&](TestNumber t) { return estimates.HasHistory(t); })) return best;
+  best = Sorted(std::move(best), estimates);
+  if (slots < 2) return best;
 
-  // A test matters to the end of the run if it is a twentieth of a slot's share.
-  const double long_seconds =
-      std::max(kNoiseSeconds, Total(tests, estimates) / static_cast<double>(slots) / 20);
-  std::vector<Stretch> split;
-  std::vector<TestNumber> rest;
-  for (TestNumber test : tests) {
-    if (estimates.HasHistory(test) && !estimates.StaysWhole(test) &&
-        estimates.Seconds(test) >= long_seconds) {
-      split.push_back({test});
-    } else {
-      rest.push_back(test);
-    }
-  }
-  if (split.empty()) return whole;
-  std::ranges::move(SplitByGroup(rest, estimates), std::back_inserter(split));
-  split = Sorted(std::move(split), estimates);
-
-  const double whole_seconds = Makespan(whole, estimates, slots);
-  const double gain = whole_seconds - Makespan(split, estimates, slots);
-  return gain > std::max(kNoiseSeconds, 0.02 * whole_seconds) ? split : whole;
+  // A test that leaves its file may pay for the file's fixtures again, so the gain must be clear.
+  const auto consider = [&](std::vector<Stretch> split) {
+    if (split.size() == best.size()) return;
+    const double seconds = Makespan(best, estimates, slots);
+    if (seconds - Makespan(split, estimates, slots) > std::max(kNoiseSeconds, 0.01 * seconds)) best = std::move(split);
+  };
+  // A test matters to the end of the run if it is a twentieth of a slot's share, or a hundredth in a file that runs last.
+  const double share = Total(tests, estimates) / static_cast<double>(slots);
+  consider(WithLongTestsApart(best, 0, share / 20, estimates));
+  consider(WithLongTestsApart(best, StartOfLast(best, slots), share / 100, estimates));
+  return best;
 }
 
 }  // namespace muster

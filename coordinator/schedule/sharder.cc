@@ -211,9 +211,13 @@ std::optional<WorkerId> Sharder::RetryFor(const Slot& slot, bool only_urgent) co
   return std::nullopt;
 }
 
-void Sharder::Recall(size_t count, double now) {
-  std::vector<std::pair<double, Slot*>> holders;
+void Sharder::Rebalance(const Workloads& hungry, double now, double lag) {
+  // What a holder was last heard to have, it may since have done.
+  const double worth = kWorthMovingSeconds + 2 * lag;
+  size_t served = 0;
+  Workloads holders;
   for (auto& [id, slot] : slots_) {
+    served += slot.recalling ? 1 : 0;
     if (!CanGiveBack(slot) || slot.recalling || slot.closing) continue;
     // A guess is no reason to split a file that has had no time to show its speed.
     const bool just_leased = now - slot.busy_since < kWorthMovingSeconds;
@@ -221,11 +225,13 @@ void Sharder::Recall(size_t count, double now) {
     // Its only test is about to start; moving that would only move the idleness.
     if (just_leased && slot.started.empty() && slot.unstarted.size() == 1) continue;
     const double seconds = RunningSeconds(slot, now) + Backlog(slot, kAll);
-    if (seconds > kWorthMovingSeconds) holders.emplace_back(seconds, &slot);
+    if (seconds > worth) holders.emplace_back(seconds, &slot);
   }
-  std::ranges::stable_sort(holders, std::greater(), [](const auto& entry) { return entry.first; });
-  holders.resize(std::min(holders.size(), count));
-  for (const auto& [seconds, slot] : holders) Recall(*slot, seconds / 2);
+  std::ranges::stable_sort(holders, std::greater(), &Workload::first);
+  for (size_t i = 0; i < holders.size() && served + i < hungry.size(); ++i) {
+    const double surplus = holders[i].first - hungry[served + i].first;
+    if (surplus > worth) Recall(*holders[i].second, surplus / 2);
+  }
 }
 
 void Sharder::Recall(Slot& holder, double seconds) {
@@ -256,13 +262,13 @@ void Sharder::ClearWayForLongTests(double now) {
   const double share = leg_.estimates().RemainingSeconds() / static_cast<double>(slots_.size());
   const size_t count = leg_.queue().AloneOver(std::max(share / 4, kMaxShardSeconds), slots_.size());
   if (count == 0) return;
-  std::vector<std::pair<double, Slot*>> free_in;
+  Workloads free_in;
   for (auto& [id, slot] : slots_) {
     if (slot.ready && !slot.closing && (slot.unstarted.empty() || CanGiveBack(slot))) {
       free_in.emplace_back(RunningSeconds(slot, now), &slot);
     }
   }
-  std::ranges::stable_sort(free_in, {}, [](const auto& entry) { return entry.first; });
+  std::ranges::stable_sort(free_in, {}, &Workload::first);
   free_in.resize(std::min(free_in.size(), count));
   for (const auto& [seconds, slot] : free_in) {
     if (!slot->recalling && Backlog(*slot, kAll) > kWorthMovingSeconds) Recall(*slot, kAll);
@@ -293,29 +299,34 @@ void Sharder::Advance(double now, double lag) {
   }
 
   TestQueue& queue = leg_.queue();
-  int unserved = 0;
-  for (auto& [id, slot] : slots_) {
-    if (slot.recalling) --unserved;
-    if (!slot.ready || slot.closing || !slot.Idle()) continue;
-    if (const std::optional<WorkerId> worker = RetryFor(slot, /*only_urgent=*/!queue.empty())) {
-      Lease(slot, {.tests = {leg_.TakeRetry(*worker)}, .fresh = true}, now);
-    } else if (!queue.empty()) {
-      LeaseNext(slot, now, lag);
-    } else {
-      ++unserved;
-    }
-  }
   const double ahead = kPrefetchSeconds + 3 * lag;
+  Workloads hungry;
   for (auto& [id, slot] : slots_) {
-    if (queue.empty() || queue.NextIsAlone()) break;
-    if (slot.gives_back && !slot.closing && !slot.giving_way &&
-        !RetryFor(slot, /*only_urgent=*/true) &&
-        RunningSeconds(slot, now) + Backlog(slot, ahead) < ahead) {
-      LeaseNext(slot, now, lag);
+    if (!slot.ready || slot.closing) continue;
+    if (slot.Idle()) {
+      if (const std::optional<WorkerId> worker = RetryFor(slot, /*only_urgent=*/!queue.empty())) {
+        Lease(slot, {.tests = {leg_.TakeRetry(*worker)}, .fresh = true}, now);
+      } else if (!queue.empty()) {
+        LeaseNext(slot, now, lag);
+      } else {
+        hungry.emplace_back(0, &slot);
+        continue;
+      }
     }
+    if (!slot.gives_back || slot.giving_way || slot.recalling || RetryFor(slot, /*only_urgent=*/true)) continue;
+    const double seconds = RunningSeconds(slot, now) + Backlog(slot, ahead);
+    if (seconds < ahead) hungry.emplace_back(seconds, &slot);
+  }
+  std::ranges::stable_sort(hungry, {}, &Workload::first);
+  auto unserved = hungry.begin();
+  for (; unserved != hungry.end() && !queue.empty() && !queue.NextIsAlone(); ++unserved) {
+    LeaseNext(*unserved->second, now, lag);
   }
   if (!queue.empty()) return ClearWayForLongTests(now);
-  if (unserved > 0) Recall(unserved, now);
+  hungry.erase(hungry.begin(), unserved);
+  // Only where answers come late is a slot's next shard taken from another before it is needed.
+  std::erase_if(hungry, [&](const Workload& load) { return !load.second->Idle() && load.first >= 3 * lag; });
+  if (!hungry.empty()) Rebalance(hungry, now, lag);
   if (Recallable() > 0) return;
   for (auto& [id, slot] : slots_) {
     // One that is still starting may be for a retry.

@@ -77,6 +77,9 @@ class Sharder {
     bool Release(TestNumber test);
   };
 
+using Workload = std::pair<double, Slot*>;  // In seconds.
+using Workloads = std::vector<Workload>;
+
   void ReceiveReady(Slot& slot, const v1::Report::Ready& ready, double now);
   void ReceiveHolding(Slot& slot, const v1::Report::Holding& holding, double now);
   void ReceiveError(Slot& slot, const v1::LegError& error);
@@ -91,9 +94,9 @@ class Sharder {
   // The worker on which the next retry for that slot failed.
   std::optional<WorkerId> RetryFor(const Slot& slot, bool only_urgent) const;
   bool HasSlotBeyond(WorkerId worker) const;
-  // From up to `count` slots, those with the most work first.
-  void Recall(size_t count, double now);
-  // The far part of its backlog, of about so many seconds.
+  // Evens out the slots that have most work with the `hungry`, who are sorted by theirs.
+void Rebalance(const Workloads& hungry, double now, double lag);
+// The far part of its backlog, of about so many seconds.
   void Recall(Slot& holder, double seconds);
   // A long test that was lost would end the leg late if it waited for a backlog to run out.
   void ClearWayForLongTests(double now);
