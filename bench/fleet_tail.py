@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import random
+import statistics
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
@@ -50,18 +52,29 @@ def write(folder: Path, shape: Shape) -> float:
     return max(max(sleeps) + shape.fixture, total / (SLOTS - 1 + 1 / shape.slowness))
 
 
+def mean_startup(report: Path) -> float:
+    """From the submission to a slot's first test."""
+    began: dict[int, list[float]] = {}
+    for test in json.loads(report.read_text())["legs"][0]["tests"]:
+        attempt = test["attempts"][0]
+        began.setdefault(attempt["slot"], []).append(attempt["began"])
+    return statistics.mean(map(min, began.values()))
+
+
 def tail(setting: Setting) -> Iterator[Row]:
     for name, shape in SHAPES.items():
         folder = setting.scratch / name
         bound = write(folder, shape)
         warm(setting.pytest(), folder)
-        ours = setting.run(SLOTS, setting.pytest())
+        report = setting.scratch / "report.json"
+        ours = setting.run(SLOTS, setting.pytest(), f"--json={report}")
         sides = {"muster": ours, "muster with history": ours}
-        if shape.scale == 1:
-            modes = [mode for mode in setting.xdist_modes() if mode in ("load", "worksteal")]
-            sides.update({f"xdist {mode}": setting.xdist(SLOTS, mode) for mode in modes})
+        modes = [mode for mode in setting.xdist_modes() if mode in ("load", "worksteal")]
+        sides.update({f"xdist {mode}": setting.xdist(SLOTS, mode) for mode in modes})
         for side, command in sides.items():
             seconds, passed = time_once(command, folder, setting.scratch / f"{name}-state")
             assert passed == TESTS
             figures = {"seconds": seconds, "bound": bound, "over_bound": seconds / bound}
-            yield {"suite": name, "command": side, **{k: round(v, 2) for k, v in figures.items()}}
+            if command is ours:
+                figures["startup_aside"] = (seconds - mean_startup(report)) / bound
+            yield {"suite": name, "command": side, **{k: round(v, 3) for k, v in figures.items()}}

@@ -6,7 +6,7 @@ muster_library(muster_triage
 muster_library(muster_schedule
   SOURCES schedule/allocator.cc schedule/demand.cc schedule/selection.cc schedule/submission.cc
           schedule/inquiry.cc schedule/leg_attempts.cc schedule/leg_recovery.cc
-          schedule/scheduler_recovery.cc schedule/sharder_reports.cc
+          schedule/scheduler_recovery.cc schedule/sharder_recalls.cc schedule/sharder_reports.cc
           schedule/estimates.cc schedule/fleet.cc schedule/leg.cc schedule/ordering.cc
           schedule/placement.cc schedule/scheduler.cc schedule/sharder.cc schedule/test_queue.cc
   LINKS muster_policy muster_triage)

@@ -65,7 +65,8 @@ double Makespan(const std::vector<Stretch>& stretches, const Estimates& estimate
 }
 
 // Gives each test of at least so many seconds a stretch of its own, in those from `first` on.
-std::vector<Stretch> WithLongTestsApart(std::vector<Stretch> stretches, size_t first, double seconds, const Estimates& estimates) {
+std::vector<Stretch> WithLongTestsApart(std::vector<Stretch> stretches, size_t first,
+                                        double seconds, const Estimates& estimates) {
   for (size_t i = first, end = stretches.size(); i < end; ++i) {
     for (const TestNumber test : std::exchange(stretches[i], {})) {
       const bool apart = estimates.HasHistory(test) && !estimates.StaysWhole(test) &&
@@ -101,7 +102,8 @@ std::vector<Stretch> SplitByGroup(const std::vector<TestNumber>& tests,
 std::vector<Stretch> OrderLongestFirst(const std::vector<TestNumber>& tests,
                                        const Estimates& estimates, size_t slots) {
   std::vector<Stretch> best = SplitByGroup(tests, estimates);
-  if (std::ranges::none_of(tests, [&](TestNumber t) { return estimates.HasHistory(t); })) return best;
+  if (std::ranges::none_of(tests, [&](TestNumber t) { return estimates.HasHistory(t); }))
+    return best;
   best = Sorted(std::move(best), estimates);
   if (slots < 2) return best;
 
@@ -109,9 +111,11 @@ std::vector<Stretch> OrderLongestFirst(const std::vector<TestNumber>& tests,
   const auto consider = [&](std::vector<Stretch> split) {
     if (split.size() == best.size()) return;
     const double seconds = Makespan(best, estimates, slots);
-    if (seconds - Makespan(split, estimates, slots) > std::max(kNoiseSeconds, 0.01 * seconds)) best = std::move(split);
+    if (seconds - Makespan(split, estimates, slots) > std::max(kNoiseSeconds, 0.01 * seconds))
+      best = std::move(split);
   };
-  // A test matters to the end of the run if it is a twentieth of a slot's share, or a hundredth in a file that runs last.
+  // A test matters to the end of the run if it is a twentieth of a slot's share, or a hundredth in
+  // a file that runs last.
   const double share = Total(tests, estimates) / static_cast<double>(slots);
   consider(WithLongTestsApart(best, 0, share / 20, estimates));
   consider(WithLongTestsApart(best, StartOfLast(best, slots), share / 100, estimates));

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
-#include "absl/strings/str_cat.h"
 #include "common/limits.h"
 
 namespace muster {
@@ -15,15 +13,9 @@ constexpr size_t kMaxSlotsBeforeListing = 64;
 // A slot gets its next shard when it has less work left than this. Any sooner, and a long test
 // would wait behind another.
 constexpr double kPrefetchSeconds = 0.05;
-// Less work than this is not worth splitting a file for.
-constexpr double kWorthMovingSeconds = 0.1;
-// Short shards keep the run close to the queue's order.
-constexpr double kMaxShardSeconds = 1;
 // For a runner that cannot give tests back, and pays for a process with each shard.
 constexpr double kMaxFixedShardSeconds = 30;
 constexpr double kStartupsInFixedShard = 5;
-
-constexpr double kAll = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
@@ -45,17 +37,6 @@ double Sharder::RunningSeconds(const Slot& slot, double now) const {
 bool Sharder::HasHadItsTurn(SlotId id, double now) const {
   const Slot& slot = slots_.at(id);
   return slot.ready && now >= slot.turn_ends;
-}
-
-bool Sharder::CanGiveBack(const Slot& slot) const {
-  return slot.gives_back && !slot.unstarted.empty() && !leg_.IsRetry(slot.unstarted.back()) &&
-         !leg_.estimates().StaysWhole(slot.unstarted.back());
-}
-
-size_t Sharder::Recallable() const {
-  size_t tests = 0;
-  for (const auto& [id, slot] : slots_) tests += CanGiveBack(slot) ? slot.unstarted.size() : 0;
-  return tests;
 }
 
 size_t Sharder::Unstarted() const {
@@ -211,70 +192,6 @@ std::optional<WorkerId> Sharder::RetryFor(const Slot& slot, bool only_urgent) co
   return std::nullopt;
 }
 
-void Sharder::Rebalance(const Workloads& hungry, double now, double lag) {
-  // What a holder was last heard to have, it may since have done.
-  const double worth = kWorthMovingSeconds + 2 * lag;
-  size_t served = 0;
-  Workloads holders;
-  for (auto& [id, slot] : slots_) {
-    served += slot.recalling ? 1 : 0;
-    if (!CanGiveBack(slot) || slot.recalling || slot.closing) continue;
-    // A guess is no reason to split a file that has had no time to show its speed.
-    const bool just_leased = now - slot.busy_since < kWorthMovingSeconds;
-    if (just_leased && !leg_.estimates().IsInformed()) continue;
-    // Its only test is about to start; moving that would only move the idleness.
-    if (just_leased && slot.started.empty() && slot.unstarted.size() == 1) continue;
-    const double seconds = RunningSeconds(slot, now) + Backlog(slot, kAll);
-    if (seconds > worth) holders.emplace_back(seconds, &slot);
-  }
-  std::ranges::stable_sort(holders, std::greater(), &Workload::first);
-  for (size_t i = 0; i < holders.size() && served + i < hungry.size(); ++i) {
-    const double surplus = holders[i].first - hungry[served + i].first;
-    if (surplus > worth) Recall(*holders[i].second, surplus / 2);
-  }
-}
-
-void Sharder::Recall(Slot& holder, double seconds) {
-  // Rather whole groups than those and part of another.
-  const Estimates& estimates = leg_.estimates();
-  const std::deque<TestNumber>& held = holder.unstarted;
-  size_t from = held.size() - 1;
-  for (double taken = estimates.Seconds(held[from]); from > 0; --from) {
-    taken += estimates.Seconds(held[from - 1]);
-    if (taken > seconds || estimates.StaysWhole(held[from - 1])) break;
-  }
-  size_t boundary = from;
-  while (boundary > 0 && boundary < held.size() &&
-         estimates.GroupOf(held[boundary]) == estimates.GroupOf(held[boundary - 1])) {
-    ++boundary;
-  }
-  if (boundary < held.size()) from = boundary;
-  from = std::max(from, held.size() - std::min(held.size(), kPageBytes / 4));
-
-  actions_.NewOrder(holder.worker, holder.id)
-      .mutable_recall()
-      ->mutable_tests()
-      ->Add(held.begin() + static_cast<ptrdiff_t>(from), held.end());
-  holder.recalling = true;
-}
-
-void Sharder::ClearWayForLongTests(double now) {
-  const double share = leg_.estimates().RemainingSeconds() / static_cast<double>(slots_.size());
-  const size_t count = leg_.queue().AloneOver(std::max(share / 4, kMaxShardSeconds), slots_.size());
-  if (count == 0) return;
-  Workloads free_in;
-  for (auto& [id, slot] : slots_) {
-    if (slot.ready && !slot.closing && (slot.unstarted.empty() || CanGiveBack(slot))) {
-      free_in.emplace_back(RunningSeconds(slot, now), &slot);
-    }
-  }
-  std::ranges::stable_sort(free_in, {}, &Workload::first);
-  free_in.resize(std::min(free_in.size(), count));
-  for (const auto& [seconds, slot] : free_in) {
-    if (!slot->recalling && Backlog(*slot, kAll) > kWorthMovingSeconds) Recall(*slot, kAll);
-  }
-}
-
 void Sharder::Advance(double now, double lag) {
   if (recovering_in_ != 0 && !leg_.stopped() && !EndRecovery()) return;
   if (leg_.drained()) {
@@ -313,7 +230,9 @@ void Sharder::Advance(double now, double lag) {
         continue;
       }
     }
-    if (!slot.gives_back || slot.giving_way || slot.recalling || RetryFor(slot, /*only_urgent=*/true)) continue;
+    if (!slot.gives_back || slot.giving_way || slot.recalling ||
+        RetryFor(slot, /*only_urgent=*/true))
+      continue;
     const double seconds = RunningSeconds(slot, now) + Backlog(slot, ahead);
     if (seconds < ahead) hungry.emplace_back(seconds, &slot);
   }
@@ -325,7 +244,8 @@ void Sharder::Advance(double now, double lag) {
   if (!queue.empty()) return ClearWayForLongTests(now);
   hungry.erase(hungry.begin(), unserved);
   // Only where answers come late is a slot's next shard taken from another before it is needed.
-  std::erase_if(hungry, [&](const Workload& load) { return !load.second->Idle() && load.first >= 3 * lag; });
+  std::erase_if(
+      hungry, [&](const Workload& load) { return !load.second->Idle() && load.first >= 3 * lag; });
   if (!hungry.empty()) Rebalance(hungry, now, lag);
   if (Recallable() > 0) return;
   for (auto& [id, slot] : slots_) {

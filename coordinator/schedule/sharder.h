@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <limits>
 #include <map>
 #include <set>
 #include <string>
@@ -53,6 +54,12 @@ class Sharder {
   void Advance(double now, double lag);
 
  private:
+  // Less work than this is not worth splitting a file for.
+  static constexpr double kWorthMovingSeconds = 0.1;
+  // Short shards keep the run close to the queue's order.
+  static constexpr double kMaxShardSeconds = 1;
+  static constexpr double kAll = std::numeric_limits<double>::infinity();
+
   struct Slot {
     SlotId id = 0;
     WorkerId worker = 0;
@@ -77,8 +84,8 @@ class Sharder {
     bool Release(TestNumber test);
   };
 
-using Workload = std::pair<double, Slot*>;  // In seconds.
-using Workloads = std::vector<Workload>;
+  using Workload = std::pair<double, Slot*>;  // In seconds.
+  using Workloads = std::vector<Workload>;
 
   void ReceiveReady(Slot& slot, const v1::Report::Ready& ready, double now);
   void ReceiveHolding(Slot& slot, const v1::Report::Holding& holding, double now);
@@ -95,8 +102,8 @@ using Workloads = std::vector<Workload>;
   std::optional<WorkerId> RetryFor(const Slot& slot, bool only_urgent) const;
   bool HasSlotBeyond(WorkerId worker) const;
   // Evens out the slots that have most work with the `hungry`, who are sorted by theirs.
-void Rebalance(const Workloads& hungry, double now, double lag);
-// The far part of its backlog, of about so many seconds.
+  void Rebalance(const Workloads& hungry, double now, double lag);
+  // The far part of its backlog, of about so many seconds.
   void Recall(Slot& holder, double seconds);
   // A long test that was lost would end the leg late if it waited for a backlog to run out.
   void ClearWayForLongTests(double now);

@@ -103,6 +103,33 @@ TEST_F(SchedulerTest, AnIdleSlotGetsOnlyTheTestsThatTheirHolderGaveUp) {
   EXPECT_THAT(Orders(), ElementsAre("2: a5"));
 }
 
+TEST_F(SchedulerTest, OnlyWhereReportsComeLateAreTestsTakenBackForASlotThatIsStillBusy) {
+  history_ = {{"a0", {1}}, {"a1", {1}}, {"a2", {1}}, {"a3", {1}}, {"a4", {1}}, {"b0", {1}}};
+  Start(2);
+  List("a0 a1 a2 a3 a4 b0");
+  Say(1, "started: 0");
+  Say(2, "started: 5");
+  Pass(0.9);
+  EXPECT_THAT(Orders(), ElementsAre("1: a0 a1 a2 a3 a4", "2: b0"));
+  for (int worker = 0; worker < 200; ++worker) Join();
+  Pass(0.01);
+  EXPECT_THAT(Orders(), ElementsAre("1: recall 3 4"));
+}
+
+TEST_F(SchedulerTest, ALongTestLeavesItsFileIfThatShortensTheRun) {
+  history_ = {{"a0", {2}}, {"a1", {2}}, {"a2", {8}}, {"b0", {2}}, {"b1", {2}}};
+  Start(2);
+  List("a0 a1 a2 b0 b1");
+  EXPECT_THAT(Orders(), ElementsAre("1: a2", "2: a0"));
+}
+
+TEST_F(SchedulerTest, ALongTestStaysInItsFileIfTheRunIsNoLongerForIt) {
+  history_ = {{"a0", {2}}, {"a1", {8}}, {"b0", {2}}, {"b1", {8}}};
+  Start(2);
+  List("a0 a1 b0 b1");
+  EXPECT_THAT(Orders(), ElementsAre("1: a0 a1", "2: b0 b1"));
+}
+
 TEST_F(SchedulerTest, ALateResultFromAWorkerGivenUpForDeadIsNotCounted) {
   Start(1);
   List("a0");

@@ -88,7 +88,7 @@ TEST_P(Replay, EndsNearTheBound) {
       "simulated: gpus=%d lost=%d bound=%.0f with_redoing=%.0f muster=%.0f over_bound=%.3f "
       "worst=%.3f static=%.0f\n",
       gpus, loses ? gpus / kWorkers : 0, bound, with_redoing, ours, ours / bound, worst, theirs);
-  EXPECT_LT(ours, (loses ? 1.15 : 1.05) * bound);
+  EXPECT_LT(ours, (loses ? 1.08 : 1.05) * bound);
   EXPECT_LT(ours, theirs);
 }
 
