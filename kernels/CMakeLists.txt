@@ -58,8 +58,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_sources(muster_kernels_cpu PRIVATE
     cpu/avx2/casts.cc cpu/avx2/float_tiles.cc cpu/avx2/floats.cc cpu/avx2/gemm.cc cpu/avx2/int4.cc
     cpu/avx2/int4_matmul.cc cpu/avx2/integer_tiles.cc
-    cpu/avx512/casts.cc cpu/avx512/fp8_matmul.cc cpu/avx512/int4_matmul.cc cpu/avx512/quantize.cc
-    cpu/avx512/tiles.cc)
+    cpu/avx512/casts.cc cpu/avx512/fp8_matmul.cc cpu/avx512/int4_few_rows.cc
+    cpu/avx512/int4_matmul.cc cpu/avx512/quantize.cc cpu/avx512/tiles.cc)
 endif()
 muster_kernels_program(cpu)
 

@@ -41,7 +41,7 @@ class Fp8Operands : public Operands {
     const Fp8Decoder decoder(b_.format, FloatType::kBf16);
     for (int64_t j = 0; j < rows; ++j) {
       Load(decoder, b_.codes, first_row + j, first, strip[j].words);
-      strip[j].scales[0] = 1;
+      strip[j].factors.scales[0] = 1;
     }
   }
 

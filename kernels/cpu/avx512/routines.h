@@ -26,6 +26,9 @@ void Fp8Matmul(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
                const Threads& threads);
 void Int4Matmul(const Activations& a, const Int4Weights& b, const StoreSums& store,
                 const Threads& threads);
+// For up to kFewRows rows of A.
+void Int4FewRows(const Activations& a, const Int4Weights& b, const StoreSums& store,
+                 const Threads& threads);
 
 }  // namespace muster::kernels::cpu::avx512
 

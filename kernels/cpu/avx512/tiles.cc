@@ -43,10 +43,10 @@ MUSTER_AVX512 inline void MultiplyTile(const float* panel, const StripRow* strip
     for (int i = 0; i < kStrip; ++i) {
       // The zero point's share, which is exact in integers.
       const float* totals = panel + ((kWords + group) * kVectors + i % kVectors) * kLanes;
-      dots[i] = kBytes
-                    ? _mm512_madd_epi16(_mm512_load_si512(totals),
-                                        _mm512_set1_epi32(strip[i / kVectors].zero_points[group]))
-                    : _mm512_setzero_si512();
+      dots[i] = kBytes ? _mm512_madd_epi16(
+                             _mm512_load_si512(totals),
+                             _mm512_set1_epi32(strip[i / kVectors].factors.zero_points[group]))
+                       : _mm512_setzero_si512();
     }
     const int64_t end = word + tile.group_words;
     do {
@@ -74,7 +74,7 @@ MUSTER_AVX512 inline void MultiplyTile(const float* panel, const StripRow* strip
 #pragma GCC unroll 24
     for (int i = 0; i < kStrip; ++i) {
       const __m512 dot = kBytes ? _mm512_cvtepi32_ps(dots[i]) : _mm512_castsi512_ps(dots[i]);
-      const __m512 scale = _mm512_set1_ps(strip[i / kVectors].scales[group]);
+      const __m512 scale = _mm512_set1_ps(strip[i / kVectors].factors.scales[group]);
       _mm512_store_ps(sums + i * kLanes,
                       _mm512_fmadd_ps(dot, scale, _mm512_load_ps(sums + i * kLanes)));
     }

@@ -20,11 +20,15 @@ inline constexpr int64_t kMostGroups = 16;
 // With one to four vectors of A, as many rows of B as this is divided by fill 24 registers.
 inline constexpr int64_t kStrip = 24;
 
+struct alignas(kCacheLine) GroupFactors {
+  float scales[kMostGroups];
+  uint32_t zero_points[kMostGroups];  // Negated, in the low half.
+};
+
 // One depth block of one row of B.
 struct alignas(kCacheLine) StripRow {
   uint32_t words[kWords];
-  float scales[kMostGroups];
-  uint32_t zero_points[kMostGroups];  // For bytes: minus the zero point, in the low half.
+  GroupFactors factors;
 };
 
 class Operands {
