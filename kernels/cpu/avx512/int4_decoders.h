@@ -84,7 +84,7 @@ MUSTER_AVX512 void Reorder(const Activations& a, int64_t row, int64_t first, int
 }
 
 MUSTER_AVX512 inline __m512i StepsOf(const GroupFactors& factors, int64_t group) {
-  return _mm512_load_si512(&kSteps[-factors.zero_points[group] & kInt4LargestCode]);
+  return _mm512_load_si512(reinterpret_cast<const std::byte*>(&kSteps) + factors.steps[group]);
 }
 
 // Of up to kMostGroups groups of one row.
@@ -98,6 +98,7 @@ MUSTER_AVX512 inline void LoadFactors(const Int4Weights& b, int64_t row, int64_t
                              : _mm_set1_epi8(kInt4SymmetricZeroPoint);
   const __m512i points = _mm512_cvtepu8_epi32(_mm_and_si128(stored, _mm_set1_epi8(0xf)));
   _mm512_store_si512(out.zero_points, _mm512_sub_epi16(_mm512_setzero_si512(), points));
+  _mm512_store_si512(out.steps, _mm512_mullo_epi16(points, _mm512_set1_epi16(sizeof(Steps))));
 }
 
 }  // namespace muster::kernels::cpu::avx512

@@ -23,6 +23,7 @@ inline constexpr int64_t kStrip = 24;
 struct alignas(kCacheLine) GroupFactors {
   float scales[kMostGroups];
   uint32_t zero_points[kMostGroups];  // Negated, in the low half.
+  uint32_t steps[kMostGroups];        // Where in kSteps its zero point is, in bytes.
 };
 
 // One depth block of one row of B.
