@@ -146,3 +146,54 @@ def test_maxfail_on_one_slot_runs_no_test_too_many(project):
     project.write("test_a.py", "".join(f"def test_{i}(): assert False\n" for i in range(6)))
     run = project.muster("run", "-j", 1, "--", *PYTEST, "--maxfail=2")
     assert list(run.outcomes.values()) == ["failed"] * 2 + ["not_run"] * 4
+
+
+def test_tests_are_sorted_by_the_parameters_that_outlive_them(project, any_pytest):
+    project.write(
+        "test_a.py",
+        """
+        import pytest
+        @pytest.fixture(scope="module", params=["x", "y"])
+        def costly(request): print(request.param, end="", file=open("set-ups", "a"))
+        def test_a(costly): pass
+        def test_b(costly): pass
+        """,
+    )
+    assert project.muster("run", "-j", 1, "--", *any_pytest).code == 0
+    assert (project.path / "set-ups").read_text() == "xy"
+
+
+def test_a_summary_hook_still_finds_the_terminals_counts(project, any_pytest):
+    project.write("test_a.py", "def test_a(): pass\ndef test_b(): 1 / 0\ndef test_c(): pass")
+    project.write(
+        "conftest.py",
+        """
+        def pytest_terminal_summary(terminalreporter):
+            stats = terminalreporter.stats
+            open("counts", "w").write(f"{len(stats['passed'])} {len(stats['failed'])}")
+        """,
+    )
+    project.muster("run", "-j", 1, "--retries=0", "--", *any_pytest)
+    assert (project.path / "counts").read_text() == "2 1"
+
+
+def test_the_garbage_collector_is_as_the_suite_left_it(project, any_pytest):
+    project.write(
+        "test_cycle.py",
+        """
+        import gc, weakref
+        class Cycle: pass
+        cycle = Cycle()
+        cycle.own = cycle
+        def test_a_cycle_from_collection_can_be_freed():
+            gone = weakref.ref(globals().pop("cycle"))
+            gc.collect()
+            assert gone() is None and gc.get_threshold()[0] < 10_000
+        """,
+    )
+    project.write(
+        "test_frozen.py",
+        "import gc\ngc.freeze()\ndef test_a(): assert gc.get_freeze_count() > 10_000",
+    )
+    for name in ("test_cycle.py", "test_frozen.py"):
+        assert project.muster("run", "--", *any_pytest, name).code == 0

@@ -9,7 +9,7 @@ import os
 from typing import Any, Generator
 
 import pytest
-from _pytest import nodes
+from _pytest import fixtures, nodes
 from _pytest._code import code
 
 # Collection makes objects that all live to the end, and each full pass would visit them again.
@@ -59,16 +59,45 @@ def _skip_progress(config: Any) -> None:
     terminal = config.pluginmanager.getplugin("terminalreporter")
     if type(terminal).__module__ != "_pytest.terminal":
         return
-    for hook in (config.hook.pytest_runtest_logstart, config.hook.pytest_runtest_logfinish):
-        for own in hook.get_hookimpls():
+    hook = config.hook
+
+    def count(report: pytest.TestReport) -> None:
+        terminal._tests_ran = True
+        terminal._add_stats(
+            hook.pytest_report_teststatus(report=report, config=config)[0], [report]
+        )
+
+    def nothing(*_: object) -> None:
+        pass
+
+    for caller, instead in (
+        (hook.pytest_runtest_logstart, nothing),
+        (hook.pytest_runtest_logreport, count),
+        (hook.pytest_runtest_logfinish, nothing),
+    ):
+        for own in caller.get_hookimpls():
             if own.plugin is terminal:
-                own.function = lambda *_: None
+                own.function = instead
+
+
+def _skip_needless_reordering(module: Any) -> None:
+    """It sorts tests only by the parameters that outlive a test."""
+    reorder = module.reorder_items
+
+    def reorder_items(items: list[Any]) -> Any:
+        calls = (item.callspec for item in items if hasattr(item, "callspec"))
+        scopes = (call._arg2scope[name].value for call in calls for name in call.indices)
+        return list(items) if all(scope == "function" for scope in scopes) else reorder(items)
+
+    module.reorder_items = reorder_items
 
 
 class Shortcuts:
     def __init__(self) -> None:
         # After the suite's own handlers. Python would otherwise take apart every item and report.
         atexit.register(gc.freeze)
+        self._frozen = gc.get_freeze_count()
+        _skip_needless_reordering(fixtures)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, None, None]:
@@ -76,6 +105,10 @@ class Shortcuts:
         gc.set_threshold(_LAZY_THRESHOLD if usual[0] else 0)
         ours = gc.get_threshold()
         yield
+        if gc.get_freeze_count() == self._frozen:
+            # This moves them all to the oldest generation, without a visit.
+            gc.freeze()
+            gc.unfreeze()
         if gc.get_threshold() == ours:
             gc.set_threshold(*usual)
 
