@@ -2,6 +2,8 @@
 
 from xml.etree import ElementTree
 
+import pytest
+
 from .project import PYTEST
 
 SLOW_TESTS = """
@@ -197,3 +199,29 @@ def test_the_garbage_collector_is_as_the_suite_left_it(project, any_pytest):
     )
     for name in ("test_cycle.py", "test_frozen.py"):
         assert project.muster("run", "--", *any_pytest, name).code == 0
+
+
+@pytest.mark.parametrize("named", [".", "a/test_a.py", "a/test_a.py::TestA::test_a"])
+def test_a_runner_that_is_dismissed_before_it_collects_is_no_error(project, any_pytest, named):
+    project.write(
+        "a/test_a.py",
+        """
+        import os, time
+        class TestA:
+            def test_a(self):
+                while not os.path.exists("second"): time.sleep(0.01)
+        """,
+    )
+    project.write(
+        "conftest.py",
+        """
+        import os, time
+        def pytest_sessionstart(session):
+            if os.environ["PYTEST_XDIST_WORKER"] == "gw1":
+                os.mkdir("second")
+                channel = session.config.pluginmanager.getplugin("muster-collection")._channel
+                while not channel.hung_up(): time.sleep(0.01)
+        """,
+    )
+    run = project.muster("run", "-j", 2, "--", *any_pytest, named)
+    assert (run.code, run.errors) == (0, []), run

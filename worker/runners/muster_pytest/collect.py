@@ -45,17 +45,23 @@ class Collection:
         self.leaving_out = LeavingOut()
         self._skipped: dict[str, str] = {}
         self._over = False
+        self._leaving = False
         self.items: dict[str, pytest.Item] = {}
+
+    def _announce(self, path: str) -> None:
+        if self._channel.hung_up():
+            # A collector that is inside another has its exit taken for that one's failure.
+            self._leaving = True
+            pytest.exit("muster no longer needs this runner", returncode=0)
+        self._channel.send({"event": "collecting", "path": path})
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
         path = _as_text(_path_of(collector))
         if path and not self._over:
-            if self._channel.hung_up():
-                pytest.exit("muster no longer needs this runner", returncode=0)
-            self._channel.send({"event": "collecting", "path": path})
+            self._announce(path)
         outcome = yield
-        if outcome.excinfo or self._over:
+        if outcome.excinfo or self._over or self._leaving:
             return
         report = outcome.get_result()
         if report.skipped:
@@ -73,7 +79,7 @@ class Collection:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self) -> Generator[None, None, None]:
-        self._channel.send({"event": "collecting", "path": ""})
+        self._announce("")
         yield
 
     def finish(self, session: pytest.Session) -> None:
