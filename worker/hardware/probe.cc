@@ -1,5 +1,7 @@
 #include "worker/hardware/probe.h"
 
+#include <absl/strings/ascii.h>
+
 #include <filesystem>
 
 #include "common/duration.h"
@@ -48,6 +50,7 @@ v1::Inventory CpuInventory() {
   inventory.set_cores(UsableCores());
   // The same in every container of a host, unlike its name.
   inventory.set_host(ReadFile("/proc/sys/kernel/random/boot_id", 64).value_or(""));
+  absl::StripAsciiWhitespace(inventory.mutable_host());
   return inventory;
 }
 
