@@ -126,9 +126,6 @@ struct Hopper {
 
   MUSTER_DEVICE static void SyncWarp() { __syncwarp(); }
 
-  // Tells the compiler that all lanes agree, so that it builds descriptors in uniform registers.
-  MUSTER_DEVICE static int Uniform(int value) { return __shfl_sync(~0U, value, 0); }
-
   // Naming the sums keeps the compiler from moving their uses across these two.
   MUSTER_DEVICE static void Fence(float (&d)[64]) {
     asm volatile("wgmma.fence.sync.aligned;" : MUSTER_SUMS : : "memory");

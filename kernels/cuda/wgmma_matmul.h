@@ -27,7 +27,6 @@ struct WgmmaMatmul {
   static constexpr int kHeight = 4 * kInstructionRows;
   static constexpr int kWidth = Output::kWidth;
   static constexpr int kSums = Output::kSums;
-  static constexpr int kBand = 16;
   static constexpr int kStages = 4;  // With the staging, 224 of the 227 KiB.
 
   struct Shared {
@@ -50,31 +49,20 @@ struct WgmmaMatmul {
     uint32_t parity = 0;
   };
 
-  // Tiles go down a band of kBand and then across it, so that those in work at one time make a
-  // square, which reads least.
-  struct Corner {
-    int top;
-    int left;
-  };
-  MUSTER_DEVICE Corner CornerOf(int tile) const {
-    const int band_tiles = kBand * (tiles / tiles_down);
-    const int first = tile / band_tiles * kBand;
-    const int height = std::min(+kBand, tiles_down - first);
-    return {(first + tile % band_tiles % height) * kHeight, tile % band_tiles / height * kWidth};
-  }
+  MUSTER_DEVICE int Top(int tile) const { return tile % tiles_down * kHeight; }
+  MUSTER_DEVICE int Left(int tile) const { return tile / tiles_down * kWidth; }
 
   MUSTER_DEVICE void Produce(Shared& shared) const {
     Turn turn;
     for (auto tile = static_cast<int>(P::Block()); tile < tiles; tile += blocks) {
-      const Corner corner = CornerOf(tile);
       for (int first = 0; first < k; first += kWgmmaDepth, turn.Advance()) {
         // On a new barrier, the phase before the first counts as complete.
         H::Await(shared.emptied[turn.stage], turn.parity ^ 1);
         typename H::Barrier& filled = shared.filled[turn.stage];
         // What lies outside a matrix arrives as zeros, and counts.
         H::ArriveExpecting(filled, sizeof(shared.a[0]) + sizeof(shared.b[0]));
-        H::CopyTile(shared.a[turn.stage], a, corner.top, first, filled);
-        H::CopyTile(shared.b[turn.stage], b, corner.left, first, filled);
+        H::CopyTile(shared.a[turn.stage], a, Top(tile), first, filled);
+        H::CopyTile(shared.b[turn.stage], b, Left(tile), first, filled);
       }
     }
   }
@@ -97,10 +85,9 @@ struct WgmmaMatmul {
   }
 
   MUSTER_DEVICE void Consume(Shared& shared) const {
-    const int warp = H::Uniform((P::Thread() - kGroup) / P::kLanes);
-    const int own_top = warp / 4 * 2 * kInstructionRows;
+    const int own_top = (P::Thread() / kGroup - 1) * 2 * kInstructionRows;
     Turn turn;
-
+    const int warp = (P::Thread() - kGroup) / P::kLanes;
     for (auto tile = static_cast<int>(P::Block()); tile < tiles; tile += blocks) {
       float sums[kSums] = {};
       float totals[2][kSums] = {};
@@ -115,9 +102,8 @@ struct WgmmaMatmul {
           for (int i = 0; i < kSums; ++i) totals[half][i] += sums[i];
         }
       }
-      const Corner corner = CornerOf(tile);
       // Warp w of a group has rows 16w to 16w + 15 of each instruction.
-      output.Store(shared.staging[warp], corner.top + own_top + warp % 4 * 16, corner.left, totals);
+      output.Store(shared.staging[warp], Top(tile) + own_top + warp % 4 * 16, Left(tile), totals);
     }
     Output::AwaitBoxes();
   }

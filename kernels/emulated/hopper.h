@@ -44,7 +44,6 @@ struct Hopper {
   static void AwaitStores() {
     CompleteStores(kPending);
   }
-  static int Uniform(int value) { return FromAllLanes(value)[0]; }
   static void SyncWarp() { FromAllLanes(0); }
 
   static void Fence(float (&/*d*/)[64]) {}

@@ -22,8 +22,6 @@ struct Int4Matmul {
   static constexpr int kHeight = kTiles * kTile;
   static constexpr int kWidth = kSplit ? kTile : kWarps * kTiles * kTile;
   static constexpr int kWords = kStep / 32;  // Of weights, for one lane in one step.
-  // Steps of weights on their way. With few rows the time goes on waiting for them.
-  static constexpr int kAhead = kSplit ? 2 : 1;
   static constexpr bool kBytes = std::is_same_v<Args, W4a8MatmulArgs>;
 
   struct Shared {
@@ -33,11 +31,10 @@ struct Int4Matmul {
   using Sums = Sum[kTiles][kTiles][P::kRows][4];  // By tile of activations, and then of weights.
   using Partial = std::conditional_t<kBytes, int32_t, float>;
 
-  // As they are stored: to convert one would be to wait for it.
   struct Weights {
     Words<kWords> packed[P::kRows];
-    uint32_t zero_points[P::kRows];
-    uint32_t scales[P::kRows];
+    int zero_points[P::kRows];
+    float scales[P::kRows];
   };
 
   int64_t Blocks() const {
@@ -55,9 +52,8 @@ struct Int4Matmul {
     for (int r = 0; r < P::kRows; ++r) {
       const int row = OwnRow(top, r, args.out.cols);
       weights.packed[r] = P::template Load<kWords>(&args.b.packed(row, col / 2));
-      weights.zero_points[r] = args.b.zero_points ? (*args.b.zero_points)(row, col >> group_shift)
-                                                  : kInt4SymmetricZeroPoint;
-      weights.scales[r] = args.b.scales(row, col >> group_shift).bits;
+      weights.zero_points[r] = args.b.ZeroPoint(row, col >> group_shift);
+      weights.scales[r] = ToFloat(args.b.scales(row, col >> group_shift));
     }
     return weights;
   }
@@ -70,15 +66,15 @@ struct Int4Matmul {
     MUSTER_UNROLL
     for (int r = 0; r < P::kRows; ++r) {
       const Words<2> codes = SpreadNibbles<P>(weights.packed[r][word]);
-      const int zero_point = weights.zero_points[r] & kInt4LargestCode;
       const auto* at = &args.a(OwnRow(top, r, args.out.rows), col);
       MUSTER_UNROLL
       for (int i = 0; i < 2; ++i) {
         if constexpr (kBytes) {
           // The top bit of each byte keeps a borrow from reaching the next.
-          first[0][r][i] = ((codes[i] | 0x80808080) - zero_point * 0x01010101) ^ 0x80808080;
+          first[0][r][i] =
+              ((codes[i] | 0x80808080) - weights.zero_points[r] * 0x01010101) ^ 0x80808080;
         } else {
-          first[i][r] = P::StepsAsBf16(codes[i], zero_point);
+          first[i][r] = P::StepsAsBf16(codes[i], weights.zero_points[r]);
         }
       }
       if constexpr (kBytes) {
@@ -113,8 +109,7 @@ struct Int4Matmul {
       for (int s = 0; s < 4 * P::kRows; ++s) {
         const int r = s / 4;
         float& total = totals[i][j][r][s % 4];
-        total = P::Fma(static_cast<float>(sums[r][s % 4]),
-                       std::bit_cast<float>(weights[j].scales[r] << 16), total);
+        total = P::Fma(static_cast<float>(sums[r][s % 4]), weights[j].scales[r], total);
       }
     }
   }
@@ -138,24 +133,19 @@ struct Int4Matmul {
     const auto k = static_cast<int>(args.a.cols);
     int col = (kSplit ? warp * kStep : 0) + P::Quarter(lane) * kStep / 4;
     Sums<float> totals = {};
-    Weights next[kAhead][kTiles] = {};
-    const auto fetch = [&](int step, int from) {
+    Weights next[kTiles] = {};
+    MUSTER_UNROLL
+    for (int j = 0; j < kTiles; ++j) {
+      if (col < k) next[j] = LoadWeights(left + j * kTile, col);
+    }
+    for (; col < k; col += kStride) {
+      Weights weights[kTiles];
       MUSTER_UNROLL
       for (int j = 0; j < kTiles; ++j) {
-        if (from < k) next[step][j] = LoadWeights(left + j * kTile, from);
+        weights[j] = next[j];
+        if (col + kStride < k) next[j] = LoadWeights(left + j * kTile, col + kStride);
       }
-    };
-    MUSTER_UNROLL
-    for (int step = 0; step < kAhead; ++step) fetch(step, col + step * kStride);
-    while (col < k) {
-      MUSTER_UNROLL
-      for (int step = 0; step < kAhead; ++step, col += kStride) {
-        Weights weights[kTiles];
-        MUSTER_UNROLL
-        for (int j = 0; j < kTiles; ++j) weights[j] = next[step][j];
-        fetch(step, col + kAhead * kStride);
-        if (col < k) AddStep(weights, top, col, totals);
-      }
+      AddStep(weights, top, col, totals);
     }
 
     MUSTER_UNROLL
