@@ -1,8 +1,9 @@
 #include <absl/strings/ascii.h>
-
 #include <re2/re2.h>
+
 #include <filesystem>
 #include <nlohmann/json.hpp>
+
 #include "cli/commands.h"
 #include "cli/exit_code.h"
 #include "cli/venue.h"

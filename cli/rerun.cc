@@ -1,3 +1,5 @@
+#include "client/rerun.h"
+
 #include <filesystem>
 
 #include "cli/attend.h"
@@ -5,7 +7,6 @@
 #include "cli/interrupts.h"
 #include "cli/venue.h"
 #include "client/reports/terminal.h"
-#include "client/rerun.h"
 #include "common/status.h"
 
 namespace muster {

@@ -1,16 +1,16 @@
 #include "worker/worker.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <re2/re2.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 
-#include <future>
-
-#include <fcntl.h>
-#include <sys/file.h>
 #include <cmath>
 #include <csignal>
 #include <filesystem>
+#include <future>
+
 #include "absl/strings/ascii.h"
 #include "cli/commands.h"
 #include "cli/exit_code.h"

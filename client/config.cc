@@ -1,6 +1,7 @@
 #include "client/config.h"
 
 #include <cmath>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"

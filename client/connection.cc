@@ -3,8 +3,8 @@
 #include <grpcpp/completion_queue.h>
 
 #include <chrono>
-
 #include <random>
+
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "common/blobs/remote_blobs.h"

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "absl/status/statusor.h"
 #include "common/blobs/blob.h"
 #include "common/credentials.h"

@@ -1,6 +1,7 @@
 #include "common/channel.h"
 
 #include <grpcpp/create_channel.h>
+
 #include "common/limits.h"
 
 namespace muster {

@@ -2,8 +2,10 @@
 
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+
 #include <nlohmann/json.hpp>
 #include <optional>
+
 #include "common/text.h"
 
 namespace muster {

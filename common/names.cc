@@ -1,6 +1,7 @@
 #include "common/names.h"
 
 #include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "common/status.h"

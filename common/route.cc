@@ -1,6 +1,7 @@
 #include "common/route.h"
 
 #include <algorithm>
+
 #include "absl/time/clock.h"
 
 namespace muster {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <mutex>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "common/channel.h"
 #include "common/duration.h"

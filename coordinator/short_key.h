@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+
 #include "absl/strings/escaping.h"
 #include "common/blobs/blob.h"
 #include "common/text.h"

@@ -1,9 +1,11 @@
 #include "worker/gpu_checks.h"
 
 #include <absl/strings/match.h>
+
 #include <condition_variable>
 #include <filesystem>
 #include <future>
+
 #include "absl/strings/ascii.h"
 #include "common/duration.h"
 #include "common/log.h"

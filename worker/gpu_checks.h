@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 #include <thread>
+
 #include "muster/v1/worker_service.pb.h"
 
 namespace muster {

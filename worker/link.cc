@@ -1,8 +1,9 @@
 #include "worker/link.h"
-#include "common/erase_one.h"
 
 #include <algorithm>
 #include <set>
+
+#include "common/erase_one.h"
 
 namespace muster {
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <vector>
+
 #include "common/outbox.h"
 #include "muster/v1/worker_service.pb.h"
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+
 #include "worker/workspace/cache_tally.h"
 
 namespace muster {

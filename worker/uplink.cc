@@ -1,8 +1,8 @@
 #include "worker/uplink.h"
 
+#include <algorithm>
 #include <thread>
 
-#include <algorithm>
 #include "common/channel.h"
 #include "common/duration.h"
 #include "common/log.h"

@@ -1,5 +1,7 @@
 #include "worker/worker.h"
+
 #include <absl/strings/str_cat.h>
+
 #include "common/log.h"
 #include "common/names.h"
 

@@ -2,10 +2,10 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
-#include <mutex>
 #include "absl/synchronization/notification.h"
 #include "worker/hardware/cpu.h"
 #include "worker/slot.h"

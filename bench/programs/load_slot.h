@@ -1,12 +1,12 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <optional>
 #include <random>
 #include <set>
 #include <vector>
 
-#include <cmath>
 #include "absl/strings/str_cat.h"
 #include "common/limits.h"
 #include "worker/link.h"

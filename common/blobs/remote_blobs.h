@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include <functional>
 #include "common/blobs/blob.h"
 #include "common/credentials.h"
 

@@ -1,7 +1,6 @@
 #include "coordinator/policy/policy.h"
 
 #include <fnmatch.h>
-
 #include <re2/re2.h>
 
 #include <algorithm>

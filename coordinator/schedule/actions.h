@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <utility>
 #include <vector>
 
-#include <set>
 #include "muster/v1/checkpoint.pb.h"
 #include "muster/v1/history.pb.h"
 #include "muster/v1/worker_service.pb.h"

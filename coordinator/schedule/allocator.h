@@ -2,9 +2,9 @@
 
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include <unordered_map>
 #include "coordinator/policy/ledger.h"
 #include "coordinator/schedule/active.h"
 

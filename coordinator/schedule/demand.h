@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+
 #include "coordinator/schedule/scheduler.h"
 
 namespace muster {

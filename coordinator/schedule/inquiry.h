@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <vector>
+
 #include "absl/container/flat_hash_map.h"
 #include "coordinator/schedule/actions.h"
 

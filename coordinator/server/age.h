@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+
 #include "absl/time/clock.h"
 #include "muster/v1/run.pb.h"
 

@@ -2,8 +2,10 @@
 
 #include <prometheus/gauge.h>
 #include <prometheus/registry.h>
+
 #include <algorithm>
 #include <set>
+
 #include "coordinator/schedule/demand.h"
 
 namespace muster {

@@ -2,8 +2,10 @@
 
 #include <prometheus/labels.h>
 #include <prometheus/metric_family.h>
+
 #include <string>
 #include <vector>
+
 #include "coordinator/schedule/scheduler.h"
 
 namespace muster {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <condition_variable>
+
 #include "absl/strings/strip.h"
 #include "common/status.h"
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 #include <string>
-
 #include <thread>
+
 #include "common/address.h"
 #include "common/blobs/blob_directory.h"
 #include "common/files.h"

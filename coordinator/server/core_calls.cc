@@ -1,6 +1,4 @@
 // The part of the Core that answers calls.
-#include "coordinator/server/core.h"
-
 #include <algorithm>
 
 #include "absl/time/clock.h"
@@ -9,6 +7,7 @@
 #include "common/names.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "coordinator/server/core.h"
 #include "coordinator/server/repetition.h"
 
 namespace muster {

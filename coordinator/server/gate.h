@@ -1,8 +1,8 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 
-#include <mutex>
 #include "coordinator/server/access.h"
 #include "coordinator/server/oidc.h"
 

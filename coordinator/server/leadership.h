@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+
 #include "coordinator/server/core.h"
 #include "coordinator/server/gate.h"
 

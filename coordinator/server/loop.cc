@@ -1,9 +1,8 @@
 #include "coordinator/server/loop.h"
 
 #include <chrono>
-#include <utility>
-
 #include <future>
+#include <utility>
 
 namespace muster {
 

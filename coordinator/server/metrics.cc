@@ -1,5 +1,6 @@
 #include "coordinator/server/metrics.h"
 
+#include <absl/time/clock.h>
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
@@ -8,7 +9,6 @@
 
 #include <set>
 
-#include <absl/time/clock.h>
 #include "common/names.h"
 #include "coordinator/server/age.h"
 #include "coordinator/server/census.h"

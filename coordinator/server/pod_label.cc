@@ -3,7 +3,9 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <httplib.h>
+
 #include <utility>
+
 #include "common/address.h"
 #include "common/credentials.h"
 #include "common/files.h"

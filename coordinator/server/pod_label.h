@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+
 #include <functional>
 #include <string>
 #include <thread>

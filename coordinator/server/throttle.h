@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <string>
+
 #include "absl/container/flat_hash_map.h"
 #include "common/limits.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-
 #include <set>
+
 #include "coordinator/server/sink.h"
 #include "coordinator/store/journal.h"
 #include "muster/v1/run_service.pb.h"

@@ -1,6 +1,7 @@
 #include "coordinator/store/checkpoints.h"
 
 #include <ctime>
+
 #include "common/status.h"
 
 namespace muster {

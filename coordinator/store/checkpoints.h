@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "coordinator/schedule/actions.h"
 #include "coordinator/store/database.h"
 

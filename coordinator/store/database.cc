@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <vector>
+
 #include "common/status.h"
 #include "coordinator/short_key.h"
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <variant>
+
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 

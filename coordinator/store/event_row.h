@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+
 #include "google/protobuf/io/coded_stream.h"
 #include "muster/v1/run_service.pb.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+
 #include "common/names.h"
 
 namespace muster {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+
 #include "absl/container/flat_hash_map.h"
 #include "muster/v1/run.pb.h"
 #include "muster/v1/run_service.pb.h"

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include <optional>
-#include <span>
 #include "coordinator/schedule/actions.h"
 #include "coordinator/store/history_batches.h"
 #include "coordinator/store/store.h"

@@ -1,9 +1,11 @@
 #include <endian.h>
 #include <libpq-fe.h>
 #include <poll.h>
+
 #include <bit>
 #include <cstring>
 #include <vector>
+
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"

@@ -1,6 +1,7 @@
 #include "coordinator/store/sql.h"
 
 #include <map>
+
 #include "absl/strings/str_split.h"
 
 namespace muster {

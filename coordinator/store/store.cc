@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-
-#include <map>
-
 #include <unistd.h>
+
 #include <ctime>
 #include <filesystem>
+#include <map>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "common/files.h"

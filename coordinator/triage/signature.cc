@@ -1,8 +1,8 @@
 #include "coordinator/triage/signature.h"
 
+#include <map>
 #include <vector>
 
-#include <map>
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"

@@ -1,6 +1,7 @@
+#include "client/analysis/bisection.h"
+
 #include <algorithm>
 
-#include "client/analysis/bisection.h"
 #include "tests/checks.h"
 
 namespace muster {

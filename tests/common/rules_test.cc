@@ -1,4 +1,5 @@
 #include "common/rules.h"
+
 #include "tests/checks.h"
 
 namespace muster {

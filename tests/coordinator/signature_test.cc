@@ -1,4 +1,5 @@
 #include "coordinator/triage/signature.h"
+
 #include "tests/checks.h"
 
 namespace muster {

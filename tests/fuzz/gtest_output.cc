@@ -1,6 +1,8 @@
 #include "worker/runners/gtest_output.h"
+
 #include <tuple>
 #include <vector>
+
 #include "tests/fuzz/target.h"
 
 namespace muster {

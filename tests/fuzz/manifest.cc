@@ -1,5 +1,6 @@
 #include <filesystem>
 #include <map>
+
 #include "common/blobs/tree.h"
 #include "common/files.h"
 #include "common/patterns.h"

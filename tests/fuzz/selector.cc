@@ -1,4 +1,5 @@
 #include "common/selector.h"
+
 #include "tests/fuzz/target.h"
 
 namespace muster {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+
 #include "coordinator/server/sessions.h"
 #include "tests/sim/promises.h"
 #include "tests/sim/wire.h"

@@ -1,6 +1,7 @@
 #include "tests/sim/promises.h"
 
 #include <algorithm>
+
 #include "common/names.h"
 
 namespace muster {

@@ -4,6 +4,7 @@
 #include <set>
 #include <stdexcept>
 #include <tuple>
+
 #include "client/run_record.h"
 #include "coordinator/schedule/scheduler.h"
 #include "tests/sim/scenario.h"

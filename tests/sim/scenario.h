@@ -4,6 +4,7 @@
 #include <random>
 #include <string>
 #include <vector>
+
 #include "muster/v1/run.pb.h"
 
 namespace muster {

@@ -1,6 +1,7 @@
 #include "tests/sim/simulation.h"
 
 #include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "common/legs.h"
 #include "common/names.h"

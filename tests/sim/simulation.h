@@ -2,6 +2,7 @@
 
 #include <list>
 #include <memory>
+
 #include "coordinator/server/core.h"
 #include "tests/sim/fake_worker.h"
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+
 #include "coordinator/server/sink.h"
 #include "tests/sim/scenario.h"
 

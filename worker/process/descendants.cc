@@ -2,9 +2,11 @@
 
 #include <dirent.h>
 #include <unistd.h>
+
 #include <cstdio>
 #include <map>
 #include <memory>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/files.h"

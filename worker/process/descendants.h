@@ -1,7 +1,9 @@
 #pragma once
 
 #include <sys/types.h>
+
 #include <cstdint>
+
 #include "absl/container/flat_hash_set.h"
 
 namespace muster {

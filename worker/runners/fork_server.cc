@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+
 #include "absl/strings/str_join.h"
 #include "common/duration.h"
 #include "common/status.h"

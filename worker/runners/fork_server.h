@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "absl/status/statusor.h"
 #include "common/limits.h"
 #include "common/text.h"

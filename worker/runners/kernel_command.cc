@@ -1,6 +1,7 @@
 #include "worker/runners/kernel_command.h"
 
 #include <filesystem>
+
 #include "common/files.h"
 #include "common/status.h"
 #include "re2/re2.h"

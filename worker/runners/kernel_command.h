@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "muster/v1/hardware.pb.h"
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "absl/status/statusor.h"
 #include "worker/process/supervisor.h"
 #include "worker/runners/mailbox.h"
