@@ -102,8 +102,9 @@ std::vector<Stretch> SplitByGroup(const std::vector<TestNumber>& tests,
 std::vector<Stretch> OrderLongestFirst(const std::vector<TestNumber>& tests,
                                        const Estimates& estimates, size_t slots) {
   std::vector<Stretch> best = SplitByGroup(tests, estimates);
-  if (std::ranges::none_of(tests, [&](TestNumber t) { return estimates.HasHistory(t); }))
+  if (std::ranges::none_of(tests, [&](TestNumber t) { return estimates.HasHistory(t); })) {
     return best;
+  }
   best = Sorted(std::move(best), estimates);
   if (slots < 2) return best;
 
@@ -111,8 +112,9 @@ std::vector<Stretch> OrderLongestFirst(const std::vector<TestNumber>& tests,
   const auto consider = [&](std::vector<Stretch> split) {
     if (split.size() == best.size()) return;
     const double seconds = Makespan(best, estimates, slots);
-    if (seconds - Makespan(split, estimates, slots) > std::max(kNoiseSeconds, 0.01 * seconds))
+    if (seconds - Makespan(split, estimates, slots) > std::max(kNoiseSeconds, 0.01 * seconds)) {
       best = std::move(split);
+    }
   };
   // A test matters to the end of the run if it is a twentieth of a slot's share, or a hundredth in
   // a file that runs last.

@@ -231,8 +231,9 @@ void Sharder::Advance(double now, double lag) {
       }
     }
     if (!slot.gives_back || slot.giving_way || slot.recalling ||
-        RetryFor(slot, /*only_urgent=*/true))
+        RetryFor(slot, /*only_urgent=*/true)) {
       continue;
+    }
     const double seconds = RunningSeconds(slot, now) + Backlog(slot, ahead);
     if (seconds < ahead) hungry.emplace_back(seconds, &slot);
   }

@@ -30,8 +30,9 @@ void TestQueue::PushAlone(TestNumber test, bool fresh) {
 size_t TestQueue::AloneOver(double seconds, size_t most) const {
   size_t count = 0;
   for (auto entry = alone_.begin(); entry != alone_.end() && entry->first > seconds && count < most;
-       ++entry)
+       ++entry) {
     ++count;
+  }
   return count;
 }
 

@@ -92,8 +92,9 @@ void QuantizeRow(const Routines& routines, const QuantizeFp8Args& args, int64_t 
 
 void QuantizeGroups(const Routines& routines, FloatsIn run, int64_t size, bool with_zero_points,
                     Int4Grid* grids, uint8_t* codes) {
-  if (routines.quantize_int4 != nullptr)
+  if (routines.quantize_int4 != nullptr) {
     return routines.quantize_int4(run, size, with_zero_points, grids, codes);
+  }
   const Values values(routines, run);
   for (int64_t i = 0; i < run.cols; i += size) {
     *grids++ = routines.quantize_group(values.data() + i, size, with_zero_points, codes + i);
@@ -157,8 +158,9 @@ Status CpuBackend::Execute(const QuantizeMxArgs& args) const {
   const Fp8Codec codec(args.format);
   ForEachStretch(threads_, args.in, kRun, [&](Stretch run) {
     uint8_t* scales = &args.scales(run.row, run.first / kMxBlock);
-    if (routines_->quantize_mx != nullptr)
+    if (routines_->quantize_mx != nullptr) {
       return routines_->quantize_mx(args.format, run.Of(args.in), scales, run.Of(args.codes));
+    }
     const auto scale_of = [&](int64_t block, const float* values) {
       scales[block] =
           MxScaleFor(codec, routines_->greatest_magnitude_bits(In(values, 1, kMxBlock)));

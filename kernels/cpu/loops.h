@@ -29,8 +29,9 @@ template <auto kRound>
   }
   const auto* in = reinterpret_cast<const uint16_t*>(row.data);
   int16_t most = 0;
-  for (int64_t i = 0; i < row.cols; ++i)
+  for (int64_t i = 0; i < row.cols; ++i) {
     most = std::max(most, static_cast<int16_t>(in[i] & INT16_MAX));
+  }
   const auto bits = static_cast<uint16_t>(most);
   return MagnitudeBits(row.type == FloatType::kF16 ? ToFloat(F16{bits}) : ToFloat(Bf16{bits}));
 }

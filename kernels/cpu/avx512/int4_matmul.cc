@@ -71,8 +71,9 @@ class Int4Operands : public Operands {
 void Int4Matmul(const Activations& a, const Int4Weights& b, const StoreSums& store,
                 const Threads& threads) {
   if (a.rows() <= kFewRows) return Int4FewRows(a, b, store, threads);
-  if (b.group_size < 4 * kWeights)
+  if (b.group_size < 4 * kWeights) {
     return MultiplyTiles(Int4Operands<kWeights>(a, b), store, threads);
+  }
   MultiplyTiles(Int4Operands<4 * kWeights>(a, b), store, threads);
 }
 
