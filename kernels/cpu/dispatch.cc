@@ -21,8 +21,8 @@ constexpr Routines kAvx2 = {.widen = avx2::Widen,
                             .divide = avx2::Divide,
                             .finish = avx2::Finish,
                             .to_fp8 = avx2::ToFp8,
+                            .encodes_any_type = false,
                             .from_fp8 = avx2::FromFp8,
-                            .takes_any_type = false,
                             .quantize_group = avx2::QuantizeGroup,
                             .pack = avx2::Pack,
                             .unpack = avx2::Unpack,
@@ -33,8 +33,8 @@ constexpr Routines kAvx2 = {.widen = avx2::Widen,
 constexpr Routines kAvx512 = [] {
   Routines routines = kAvx2;
   routines.to_fp8 = avx512::ToFp8;
+  routines.encodes_any_type = true;
   routines.from_fp8 = avx512::FromFp8;
-  routines.takes_any_type = true;
   routines.greatest_magnitude_bits = avx512::GreatestMagnitudeBits;
   routines.quantize_fp8 = avx512::QuantizeFp8;
   routines.quantize_mx = avx512::QuantizeMx;

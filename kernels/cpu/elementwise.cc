@@ -104,7 +104,7 @@ void QuantizeGroups(const Routines& routines, FloatsIn run, int64_t size, bool w
 }  // namespace
 
 Status CpuBackend::Execute(const CastToFp8Args& args) const {
-  if (args.in.type == FloatType::kF32 || routines_->takes_any_type) {
+  if (args.in.type == FloatType::kF32 || routines_->encodes_any_type) {
     ForEachStretch(threads_, args.in, kLongRun, [&](Stretch run) {
       routines_->to_fp8(args.format, args.overflow, run.Of(args.in), run.Of(args.out));
     });
@@ -119,17 +119,9 @@ Status CpuBackend::Execute(const CastToFp8Args& args) const {
 }
 
 Status CpuBackend::Execute(const CastFromFp8Args& args) const {
-  if (args.out.type == FloatType::kF32 || routines_->takes_any_type) {
-    const bool stream = args.out.rows * args.out.cols * SizeOf(args.out.type) >= kStreamBytes;
-    ForEachStretch(threads_, args.in, kLongRun, [&](Stretch run) {
-      routines_->from_fp8(args.format, run.Of(args.in), run.Of(args.out), stream);
-    });
-    return {};
-  }
-  ForEachStretch(threads_, args.in, kRun, [&](Stretch run) {
-    alignas(kCacheLine) float values[kRun];
-    routines_->from_fp8(args.format, run.Of(args.in), Out(values, 1, run.count), /*stream=*/false);
-    routines_->narrow(args.out.type, values, run.count, run.Of(args.out).data);
+  const bool stream = args.out.rows * args.out.cols * SizeOf(args.out.type) >= kStreamBytes;
+  ForEachStretch(threads_, args.in, kLongRun, [&](Stretch run) {
+    routines_->from_fp8(args.format, run.Of(args.in), run.Of(args.out), stream);
   });
   return {};
 }

@@ -38,7 +38,13 @@ void Decode(Fp8Format format, const uint8_t* in, int64_t count, float* out) {
 }
 
 void FromFp8(Fp8Format format, const uint8_t* in, FloatsOut row, bool /*stream*/) {
-  Decode(format, in, row.cols, reinterpret_cast<float*>(row.data));
+  constexpr int64_t kRun = 1024;
+  for (int64_t first = 0; first < row.cols; first += kRun) {
+    const int64_t count = std::min(kRun, row.cols - first);
+    float values[kRun];
+    Decode(format, in + first, count, values);
+    Narrow(row.type, values, count, row.At(0, first));
+  }
 }
 
 Int4Grid QuantizeGroup(const float* in, int64_t count, bool with_zero_point, uint8_t* codes) {
@@ -119,8 +125,8 @@ const Routines& PortableRoutines() {
                                          .divide = loops::Divide,
                                          .finish = Finish,
                                          .to_fp8 = ToFp8,
+                                         .encodes_any_type = false,
                                          .from_fp8 = FromFp8,
-                                         .takes_any_type = false,
                                          .quantize_group = QuantizeGroup,
                                          .pack = Pack,
                                          .unpack = Unpack,

@@ -53,11 +53,11 @@ struct Routines {
   void (*divide)(const float* in, int64_t count, float divisor, float* out);
   void (*finish)(const Unscaled& unscaled, float* out);
 
-  // Rows are f32 unless `takes_any_type`.
+  // The row is f32 unless `encodes_any_type`.
   void (*to_fp8)(Fp8Format format, Overflow overflow, FloatsIn row, uint8_t* out);
+  bool encodes_any_type;
   // With `stream`, the output is too large to stay in cache.
   void (*from_fp8)(Fp8Format format, const uint8_t* in, FloatsOut row, bool stream);
-  bool takes_any_type;
 
   Int4Grid (*quantize_group)(const float* in, int64_t count, bool with_zero_point, uint8_t* codes);
   // `count` is the number of codes.

@@ -113,26 +113,53 @@ MUSTER_AVX2 void Encode(Overflow overflow, const float* in, int64_t count, uint8
   if (i < count) PortableRoutines().to_fp8(kFormat, overflow, In(in + i, 1, count - i), out + i);
 }
 
-template <Fp8Format kFormat>
-MUSTER_AVX2 void Decode(const uint8_t* in, int64_t count, float* out, bool stream) {
+MUSTER_AVX2 inline void Put(std::byte* out, __m256i bytes, bool stream) {
+  stream ? _mm256_stream_si256(reinterpret_cast<__m256i*>(out), bytes) : Store32Bytes(out, bytes);
+}
+
+template <Fp8Format kFormat, FloatType kType>
+MUSTER_AVX2 inline void Decode16(const uint8_t* in, std::byte* out, bool stream) {
+  if constexpr (kFormat == Fp8Format::kE8m0fnu && kType == FloatType::kBf16) {
+    const __m256i codes = _mm256_cvtepu8_epi16(Load16Bytes(in));
+    const __m256i bits = _mm256_max_epi16(_mm256_slli_epi16(codes, kF32MantissaBits - 16),
+                                          _mm256_set1_epi16(kE8m0Least >> 16));
+    const __m256i is_nan = _mm256_cmpeq_epi16(codes, _mm256_set1_epi16(Spec(kFormat).nan));
+    return Put(out, _mm256_or_si256(bits, is_nan), stream);
+  }
+  __m256 low;
+  __m256 high;
+  if constexpr (kFormat == Fp8Format::kE5m2fnuz || kFormat == Fp8Format::kE8m0fnu) {
+    low = Decode8<kFormat>(in);
+    high = Decode8<kFormat>(in + 8);
+  } else {
+    Decode16ThroughF16<kFormat>(in, low, high);
+  }
+  if constexpr (kType == FloatType::kF32) {
+    Put(out, _mm256_castps_si256(low), stream);
+    Put(out + 32, _mm256_castps_si256(high), stream);
+  } else if constexpr (kType == FloatType::kF16) {
+    const __m256i halves = _mm256_setr_m128i(_mm256_cvtps_ph(low, _MM_FROUND_TO_NEAREST_INT),
+                                             _mm256_cvtps_ph(high, _MM_FROUND_TO_NEAREST_INT));
+    Put(out, halves, stream);
+  } else {
+    // Every fp8 value is exact in bf16, so nothing is rounded.
+    const __m256i halves = _mm256_packus_epi32(_mm256_srli_epi32(_mm256_castps_si256(low), 16),
+                                               _mm256_srli_epi32(_mm256_castps_si256(high), 16));
+    Put(out, _mm256_permute4x64_epi64(halves, _MM_SHUFFLE(3, 1, 2, 0)), stream);
+  }
+}
+
+template <Fp8Format kFormat, FloatType kType>
+MUSTER_AVX2 void Decode(const uint8_t* in, int64_t count, std::byte* out, bool stream) {
+  constexpr int64_t kSize = SizeOf(kType);
   const auto portably = [&](int64_t first, int64_t end) {
     if (first == end) return;
-    PortableRoutines().from_fp8(kFormat, in + first, Out(out + first, 1, end - first), false);
+    PortableRoutines().from_fp8(kFormat, in + first, {kType, out + kSize * first, 1, end - first},
+                                false);
   };
-  int64_t i = stream ? std::min(ElementsToCacheLine(out, sizeof(float)), count) : 0;
+  int64_t i = stream ? std::min(ElementsToCacheLine(out, kSize), count) : 0;
   portably(0, i);
-  for (; i + 16 <= count; i += 16) {
-    __m256 low;
-    __m256 high;
-    if constexpr (kFormat == Fp8Format::kE5m2fnuz || kFormat == Fp8Format::kE8m0fnu) {
-      low = Decode8<kFormat>(in + i);
-      high = Decode8<kFormat>(in + i + 8);
-    } else {
-      Decode16ThroughF16<kFormat>(in + i, low, high);
-    }
-    stream ? _mm256_stream_ps(out + i, low) : _mm256_storeu_ps(out + i, low);
-    stream ? _mm256_stream_ps(out + i + 8, high) : _mm256_storeu_ps(out + i + 8, high);
-  }
+  for (; i + 16 <= count; i += 16) Decode16<kFormat, kType>(in + i, out + kSize * i, stream);
   portably(i, count);
   if (stream) _mm_sfence();
 }
@@ -140,9 +167,10 @@ MUSTER_AVX2 void Decode(const uint8_t* in, int64_t count, float* out, bool strea
 constexpr std::array kEncoders = {Encode<kFp8Formats[0]>, Encode<kFp8Formats[1]>,
                                   Encode<kFp8Formats[2]>, Encode<kFp8Formats[3]>,
                                   Encode<kFp8Formats[4]>};
-constexpr std::array kDecoders = {Decode<kFp8Formats[0]>, Decode<kFp8Formats[1]>,
-                                  Decode<kFp8Formats[2]>, Decode<kFp8Formats[3]>,
-                                  Decode<kFp8Formats[4]>};
+template <FloatType kType>
+constexpr std::array kDecoders = {Decode<kFp8Formats[0], kType>, Decode<kFp8Formats[1], kType>,
+                                  Decode<kFp8Formats[2], kType>, Decode<kFp8Formats[3], kType>,
+                                  Decode<kFp8Formats[4], kType>};
 
 }  // namespace
 
@@ -152,11 +180,14 @@ void ToFp8(Fp8Format format, Overflow overflow, FloatsIn row, uint8_t* out) {
 }
 
 void FromFp8(Fp8Format format, const uint8_t* in, FloatsOut row, bool stream) {
-  kDecoders[static_cast<size_t>(format)](in, row.cols, reinterpret_cast<float*>(row.data), stream);
+  static constexpr std::array kByType = {kDecoders<kFloatTypes[0]>, kDecoders<kFloatTypes[1]>,
+                                         kDecoders<kFloatTypes[2]>};
+  kByType[static_cast<size_t>(row.type)][static_cast<size_t>(format)](in, row.cols, row.data,
+                                                                      stream);
 }
 
 void DecodeFp8(Fp8Format format, const uint8_t* in, int64_t count, float* out) {
-  kDecoders[static_cast<size_t>(format)](in, count, out, /*stream=*/false);
+  FromFp8(format, in, Out(out, 1, count), /*stream=*/false);
 }
 
 }  // namespace muster::kernels::cpu::avx2
