@@ -43,8 +43,8 @@ void FakeWorker::Die(Sessions* sessions) {
 
 void FakeWorker::RepeatMessages() {
   if (stream_ == nullptr) return;
-  stream_->up.RepeatLast();
-  stream_->down.RepeatLast();
+  stream_->up.RepeatRecent();
+  stream_->down.RepeatRecent();
 }
 
 void FakeWorker::Leave() {

@@ -16,9 +16,10 @@ class Wire : public Sink<Message> {
 
   bool writable() const override { return !ended_; }
   void Write(Message message) override {
-    if (!ended_) {
-      flying_.emplace_back(world_.now + world_.Chance() * most_delay_, std::move(message));
-    }
+    if (ended_) return;
+    if (recent_.size() == kRepeated) recent_.pop_front();
+    recent_.push_back(message);
+    Launch(std::move(message));
   }
   void End(const absl::Status&) override { ended_ = true; }
 
@@ -28,16 +29,25 @@ class Wire : public Sink<Message> {
     flying_.pop_front();
     return message;
   }
-  void RepeatLast() {
-    if (!flying_.empty()) flying_.push_back(flying_.back());
+  // Also those that have arrived: the copy of a result may then meet its test's retry.
+  void RepeatRecent() {
+    if (ended_) return;
+    for (const Message& message : recent_) Launch(message);
   }
   // Whether the sender has ended it, and all that it sent has arrived.
   bool drained() const { return ended_ && flying_.empty(); }
 
  private:
+  static constexpr size_t kRepeated = 8;
+
+  void Launch(Message message) {
+    flying_.emplace_back(world_.now + world_.Chance() * most_delay_, std::move(message));
+  }
+
   World& world_;
   const double most_delay_;
   std::deque<std::pair<double, Message>> flying_;  // With the time of arrival.
+  std::deque<Message> recent_;
   bool ended_ = false;
 };
 
