@@ -10,6 +10,7 @@ namespace {
 // What release 0.1.0 had, whose workers do not say.
 constexpr int kLastReleasedRunner = 6;
 constexpr int kLastReleasedField = 32;
+constexpr char kController[] = "controller";
 
 }  // namespace
 
@@ -20,6 +21,7 @@ void Abilities::Advertise(v1::Inventory& inventory) {
   for (int field = 0; field < v1::Suite::descriptor()->field_count(); ++field) {
     inventory.add_features(std::string(v1::Suite::descriptor()->field(field)->name()));
   }
+  inventory.add_features(kController);
 }
 
 Abilities Abilities::OfferedBy(const v1::Inventory& inventory) {
@@ -34,6 +36,7 @@ Abilities Abilities::OfferedBy(const v1::Inventory& inventory) {
     }
   }
   for (const std::string& name : inventory.features()) {
+    offered.takes_roles_ |= name == kController;
     if (const auto* field = v1::Suite::descriptor()->FindFieldByName(name)) {
       offered.fields_.set(field->number());
     }

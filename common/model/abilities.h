@@ -22,11 +22,14 @@ class Abilities {
   }
   // Names one thing that it lacks, such as "the key preload". It must lack something.
   std::string Lack(const Abilities& needed) const;
+  // Whether the worker can run a leg's controller, and runners that report to one: see v1::Role.
+  bool takes_roles() const { return takes_roles_; }
 
  private:
   // By their numbers in the protos.
   std::bitset<64> runners_;
   std::bitset<128> fields_;
+  bool takes_roles_ = false;
 };
 
 }  // namespace muster

@@ -124,7 +124,8 @@ bool IsPushToMain(const v1::Trigger& trigger) {
 uint32_t LegOf(const v1::RunEvent& event) {
   // Only one of them is set.
   return event.leg().index() + event.listed().leg() + event.result().leg() + event.error().leg() +
-         event.warning().leg() + event.artifacts().leg() + event.missing().leg();
+         event.warning().leg() + event.artifacts().leg() + event.missing().leg() +
+         event.output().leg() + event.session().leg();
 }
 
 std::string MatrixKey(const google::protobuf::Map<std::string, std::string>& matrix) {

@@ -21,6 +21,7 @@ inline constexpr double kMaxCallsAtOnce = 2000;
 inline constexpr size_t kMaxIdBytes = 64 << 10;
 inline constexpr uint32_t kDefaultMaxProcesses = 1024;
 inline constexpr uint32_t kMaxRetries = 100;
+inline constexpr uint32_t kMaxRepeats = 10'000;
 inline constexpr uint32_t kMaxSlots = 4096;
 inline constexpr uint32_t kMaxErrorsInLeg = 1000;
 inline constexpr size_t kMaxRuleFindings = 1000;
@@ -32,6 +33,9 @@ inline constexpr uint64_t kMaxTreeBytes = uint64_t{64} << 30;
 inline constexpr size_t kMaxMessageBytes = 8 << 10;
 inline constexpr size_t kMaxOutputBytes = 64 << 10;
 inline constexpr size_t kMaxPassedOutputBytes = 4 << 10;
+inline constexpr size_t kMaxSummaryBytes = 1 << 20;
+// Of one slot. What it prints after that is still kept with each test.
+inline constexpr size_t kMaxLiveOutputBytes = 16 << 20;
 
 // A list is paged when it passes this, well below gRPC's limit of 4 MiB for a message.
 inline constexpr size_t kPageBytes = 512 << 10;

@@ -7,7 +7,11 @@ namespace muster {
 const RunnerTraits& TraitsOf(v1::RunnerKind runner) {
   static const RunnerTraits kPlain;
   static const auto& kTraits = *new std::map<v1::RunnerKind, RunnerTraits>{
-      {v1::RUNNER_KIND_PYTEST, {.python = true, .junit = RunnerTraits::Junit::kNodeIds}},
+      {v1::RUNNER_KIND_PYTEST,
+       {.python = true,
+        .has_session = true,
+        .keeps_order = true,
+        .junit = RunnerTraits::Junit::kNodeIds}},
       {v1::RUNNER_KIND_GTEST,
        {.compiled = true,
         .line_numbers_count = true,

@@ -11,6 +11,8 @@ struct RunnerTraits {
   // Where its tests come from: Suite.command, Suite.commands, or muster's kernel executables.
   enum class Source { kProgram, kCommands, kKernels } source = Source::kProgram;
   bool python = false;       // It runs in the users' interpreter, and so can preload modules.
+  bool has_session = false;  // Its plugins expect one session for a whole leg: see v1::Role.
+  bool keeps_order = false;  // A process never runs a test before an earlier one of its group.
   bool compiled = false;     // It runs programs that were built, beside their shared libraries.
   bool reads_cmake = false;  // Its list is in CMake's files, with their absolute paths.
   bool test_is_process =

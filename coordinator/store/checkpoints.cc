@@ -21,9 +21,11 @@ absl::StatusOr<Checkpoints::Term> Checkpoints::BeginTerm(const std::string& key)
 }
 
 absl::Status Checkpoints::WriteNote(RunId run, const v1::LegNote& note) {
-  return database_.Query(
-      "write_note", {run, int64_t{note.leg()}, absl::StrCat(note.kind_case(), " ", note.guilty()),
-                     Database::Blob{note.SerializeAsString()}});
+  // A note replaces the last of its kind that is about the same worker or slot.
+  const std::string key =
+      absl::StrCat(note.kind_case(), " ", note.guilty() + note.journal().slot());
+  return database_.Query("write_note",
+                         {run, int64_t{note.leg()}, key, Database::Blob{note.SerializeAsString()}});
 }
 
 absl::StatusOr<std::vector<v1::LegNote>> Checkpoints::ReadNotes(RunId run) {
