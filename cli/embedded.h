@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "common/base/files.h"
+#include "cli/locked_scratch.h"
 
 namespace muster {
 
@@ -31,11 +31,9 @@ class EmbeddedFleet {
   const std::string& target() const { return target_; }
 
  private:
-  explicit EmbeddedFleet(ScratchDirectory scratch);
+  explicit EmbeddedFleet(LockedScratch scratch);
 
-  const ScratchDirectory scratch_;
-  const Descriptor lock_;
-  const Descriptor folder_;
+  const LockedScratch scratch_;
   const std::string target_;
   std::unique_ptr<Coordinator> coordinator_;
   std::vector<std::unique_ptr<Worker>> workers_;

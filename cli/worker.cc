@@ -1,20 +1,18 @@
 #include "worker/worker.h"
 
-#include <fcntl.h>
 #include <grp.h>
 #include <re2/re2.h>
-#include <sys/file.h>
 #include <sys/prctl.h>
 
 #include <cmath>
 #include <csignal>
-#include <filesystem>
 #include <future>
 
 #include "absl/strings/ascii.h"
 #include "cli/commands.h"
 #include "cli/exit_code.h"
 #include "cli/interrupts.h"
+#include "cli/locked_scratch.h"
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -24,7 +22,6 @@
 #include "worker/hardware/probe.h"
 #include "worker/hardware/simulate.h"
 #include "worker/process/launcher.h"
-#include "worker/workspace/directory_cache.h"
 
 namespace muster {
 namespace {
@@ -102,26 +99,6 @@ absl::StatusOr<WorkerStorage::Options> StorageOptions(const WorkerOptions& optio
   return storage;
 }
 
-// Removes what killed workers have left there. A live one holds the lock on its own folder.
-absl::StatusOr<std::pair<ScratchDirectory, Descriptor>> MakeScratch(const std::string& parent) {
-  const auto lock = [](const std::string& path, int flags) {
-    Descriptor folder(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    return flock(folder.get(), LOCK_EX | flags) == 0 ? std::move(folder) : Descriptor();
-  };
-  RETURN_IF_ERROR(MakeDirectories(parent));
-  const Descriptor turn = lock(parent, 0);
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(parent, ignored)) {
-    if (entry.path().filename().native().starts_with("muster-") &&
-        lock(entry.path(), LOCK_NB).valid()) {
-      RemoveTree(entry.path());
-    }
-  }
-  ASSIGN_OR_RETURN(ScratchDirectory scratch, ScratchDirectory::Create(parent));
-  Descriptor held = lock(scratch.path(), 0);
-  return std::pair(std::move(scratch), std::move(held));
-}
-
 // After a signal, its running tests get `drain_seconds`, and are then handed back.
 absl::Status ServeUntilSignal(Worker& worker, double drain_seconds) {
   constexpr double kHandBackSeconds = 6;
@@ -168,8 +145,8 @@ absl::Status Work(const WorkerOptions& options) {
   ASSIGN_OR_RETURN(settings.inventory, TakeInventory(options, settings.storage, settings.checks));
   RETURN_IF_ERROR(MakeStateDirectory(options.state_dir));
   CatchInterrupts();
-  ASSIGN_OR_RETURN(const auto scratch, MakeScratch(options.state_dir + "/scratch"));
-  settings.storage.scratch = scratch.first.path();
+  ASSIGN_OR_RETURN(const auto scratch, LockedScratch::Create(options.state_dir + "/scratch"));
+  settings.storage.scratch = scratch.folder.path();
   RETURN_IF_ERROR(WorkerStorage::Prepare(settings.storage));
 
   Worker worker(settings);
