@@ -33,14 +33,17 @@ def _muster(setting: Setting, fleet: Fleet, folder: Path, *arguments: str) -> fl
     """The command's wall time."""
     environment = {**ENVIRONMENT, "MUSTER_COORDINATOR": fleet.address}
     command, began = [setting.muster, *arguments], time.perf_counter()
-    subprocess.run(
+    ended = subprocess.run(
         command,
         cwd=folder,
         env=environment,
         stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         timeout=PATIENCE,
-        check=True,
+        check=False,
     )
+    if ended.returncode != 0:
+        sys.exit(f"{' '.join(command)} failed: {ended.stderr.decode()}")
     return time.perf_counter() - began
 
 

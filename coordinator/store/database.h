@@ -39,6 +39,8 @@ class Database {
   // Whether this connection is, or has now become, the leader's. A connection that has lost the
   // lead can do nothing more. The leader must ask every second.
   virtual absl::StatusOr<bool> Lead() = 0;
+  // Only a connection to a server can be lost.
+  virtual bool IsConnected() { return true; }
   // Of the tables; 0 if there are none.
   virtual absl::StatusOr<int64_t> Version() = 0;
   // Runs SQL in SQLite's dialect, and sets the version.

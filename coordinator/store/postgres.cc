@@ -91,6 +91,8 @@ class Postgres : public Database {
     return leading_;
   }
 
+  bool IsConnected() override { return QueryInteger("still_here").ok(); }
+
   absl::StatusOr<int64_t> Version() override {
     ASSIGN_OR_RETURN(const int64_t has_tables, QueryInteger("has_version"));
     return has_tables != 0 ? QueryInteger("version") : 0;

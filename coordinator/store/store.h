@@ -34,7 +34,7 @@ class Store {
   // See Database::Lead. Only the leader may migrate a database that coordinators share.
   absl::StatusOr<bool> Lead() { return database_->Lead(); }
   absl::Status Migrate();
-  bool IsConnected() { return database_->QueryInteger("still_here").ok(); }
+  bool IsConnected() { return database_->IsConnected(); }
 
   // The values of secrets are left out. No two runs have the same `request`, unless that is empty.
   absl::StatusOr<int64_t> CreateRun(const v1::Run& run, const v1::RunSpec& spec, bool embedded,

@@ -11,6 +11,9 @@ DELETE FROM muster_version;
 -- name: set_version
 INSERT INTO muster_version VALUES (?1);
 
+-- name: still_here
+SELECT 1;
+
 -- name: take_lead
 SELECT pg_try_advisory_lock(7470, 1);
 

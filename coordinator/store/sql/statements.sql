@@ -4,9 +4,6 @@ COMMIT;
 -- name: rollback
 ROLLBACK;
 
--- name: still_here
-SELECT 1;
-
 -- name: create_run
 INSERT INTO runs (project, event, ref, commit_sha, base_sha, change, trusted, embedded,
                   submitted_at, updated_at, status, spec, summary, request)
