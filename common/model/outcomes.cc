@@ -3,8 +3,11 @@
 namespace muster {
 
 bool IsFailure(v1::Outcome outcome) {
-  return outcome == v1::OUTCOME_FAILED || outcome == v1::OUTCOME_CRASHED ||
-         outcome == v1::OUTCOME_TIMED_OUT;
+  return outcome == v1::OUTCOME_FAILED || EndedItsProcess(outcome);
+}
+
+bool EndedItsProcess(v1::Outcome outcome) {
+  return outcome == v1::OUTCOME_CRASHED || outcome == v1::OUTCOME_TIMED_OUT;
 }
 
 bool IsFinal(v1::Status status) { return status >= v1::STATUS_PASSED; }

@@ -6,6 +6,8 @@
 namespace muster {
 
 bool IsFailure(v1::Outcome outcome);
+// Whether the test crashed or timed out, so that its process did not live to report it.
+bool EndedItsProcess(v1::Outcome outcome);
 bool IsFinal(v1::Status status);
 
 // Adds a result that has its outcome.

@@ -7,6 +7,32 @@
 namespace muster {
 namespace {
 
+TEST(JudgeWorker, NeedsThreeConfirmedWitnessesThatAreNotRare) {
+  const struct {
+    const char* what;
+    WorkerEvidence evidence;  // Passes, failed tests, witnesses, and those confirmed.
+    bool bad;
+    size_t confirmations_lacking;
+    size_t opinions_wanted;
+  } rows[] = {
+      {"two failures", {0, 2, 0, 0}, false, 0, 0},
+      {"failures that nobody else has tried", {0, 3, 0, 0}, false, 0, 1},
+      {"one of them passed elsewhere", {0, 3, 1, 0}, false, 0, 3},
+      {"too few witnesses", {0, 9, 2, 2}, false, 0, 3},
+      {"none is confirmed", {0, 3, 3, 0}, false, 3, 3},
+      {"two are confirmed", {0, 9, 9, 2}, false, 1, 3},
+      {"three are confirmed", {0, 3, 3, 3}, true, 0, 3},
+      {"one failure for twenty passes", {60, 3, 3, 3}, true, 0, 3},
+      {"rarer than that", {61, 3, 3, 3}, false, 0, 3},
+  };
+  for (const auto& row : rows) {
+    const WorkerFinding finding = JudgeWorker(row.evidence);
+    EXPECT_EQ(finding.bad, row.bad) << row.what;
+    EXPECT_EQ(finding.confirmations_lacking, row.confirmations_lacking) << row.what;
+    EXPECT_EQ(finding.opinions_wanted, row.opinions_wanted) << row.what;
+  }
+}
+
 // Tests fail on worker 1, and then do as the row says on worker 2 and in probes.
 struct Row {
   const char* what;

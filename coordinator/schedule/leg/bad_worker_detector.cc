@@ -18,6 +18,27 @@ void Release(std::vector<TestNumber>& held, BadWorkerDetector::Decision& decisio
 
 }  // namespace
 
+WorkerFinding JudgeWorker(const WorkerEvidence& evidence) {
+  WorkerFinding finding;
+  finding.suspect = evidence.witnesses >= kWitnesses &&
+                    evidence.witnesses * kMostPassesForFailure >= evidence.passes;
+  finding.bad = finding.suspect && evidence.confirmed >= kWitnesses;
+  if (finding.suspect && !finding.bad) {
+    finding.confirmations_lacking = kWitnesses - evidence.confirmed;
+  }
+  // A suite that fails everywhere should cost only one more attempt.
+  if (evidence.failed_tests >= kWitnesses) {
+    finding.opinions_wanted = evidence.witnesses == 0 ? 1 : kWitnesses;
+  }
+  return finding;
+}
+
+WorkerFinding BadWorkerDetector::FindingOn(WorkerId worker, const Case& facts,
+                                           size_t confirmed) const {
+  return JudgeWorker(
+      {workers_.at(worker).passes, facts.failed_tests, facts.witnesses.size(), confirmed});
+}
+
 void BadWorkerDetector::Observe(const Observation& attempt) {
   const bool passed = attempt.outcome == v1::OUTCOME_PASSED, failed = IsFailure(attempt.outcome);
   const size_t passes = workers_[attempt.worker].passes += passed ? 1 : 0;
@@ -57,20 +78,16 @@ bool BadWorkerDetector::Hold(TestNumber test, v1::Outcome outcome) {
 }
 
 void BadWorkerDetector::Weigh(WorkerId worker, Case& facts, Decision& decision) {
-  const auto enough = [&] {
-    return facts.witnesses.size() >= kWitnesses &&
-           facts.witnesses.size() * kMostPassesForFailure >= workers_.at(worker).passes;
-  };
-  if (!enough()) return;
+  if (!FindingOn(worker, facts).suspect) return;
   const std::string& kind = workers_.at(worker).kind;
   std::erase_if(facts.witnesses, [&](TestNumber test) {
     return kind.empty() || workers_.at(failures_.at(test).passed_on).kind != kind;
   });
-  if (!enough()) return;
   std::vector<TestNumber> confirmed;
   std::ranges::copy_if(facts.witnesses, std::back_inserter(confirmed),
                        [&](TestNumber test) { return failures_.at(test).confirmed; });
-  if (confirmed.size() >= kWitnesses) {
+  const WorkerFinding finding = FindingOn(worker, facts, confirmed.size());
+  if (finding.bad) {
     facts.bad = true;
     decision.bad = worker;
     decision.witnesses.assign(confirmed.begin(), confirmed.begin() + kWitnesses);
@@ -82,7 +99,7 @@ void BadWorkerDetector::Weigh(WorkerId worker, Case& facts, Decision& decision) 
   }
   std::erase_if(facts.held_witnesses, [&](TestNumber test) {
     FirstFailure& first = failures_.at(test);
-    if (confirmed.size() + facts.confirming.size() >= kWitnesses || first.confirmed ||
+    if (facts.confirming.size() >= finding.confirmations_lacking || first.confirmed ||
         std::exchange(first.probed_there, true)) {
       return false;
     }
@@ -93,9 +110,7 @@ void BadWorkerDetector::Weigh(WorkerId worker, Case& facts, Decision& decision) 
 }
 
 void BadWorkerDetector::AskForOpinions(WorkerId worker, Case& facts, Decision& decision) {
-  if (facts.failed_tests < kWitnesses) return;
-  // A suite that fails everywhere should cost only one more attempt.
-  const size_t wanted = facts.witnesses.empty() ? 1 : kWitnesses;
+  const size_t wanted = FindingOn(worker, facts).opinions_wanted;
   for (size_t i = facts.held_failures.size(); i-- > 0 && facts.opinions < wanted;) {
     const TestNumber test = facts.held_failures[i];
     if (std::exchange(failures_.at(test).probed_elsewhere, true)) continue;
@@ -112,7 +127,7 @@ BadWorkerDetector::Decision BadWorkerDetector::Decide(bool last) {
     const bool closed = facts.bad || facts.cleared;
     if (closed) Release(facts.held_witnesses, decision);
     if (closed || workers_[worker].passes > 0) Release(facts.held_failures, decision);
-    AskForOpinions(worker, facts, decision);
+    if (!closed) AskForOpinions(worker, facts, decision);
   }
   if (!last || !decision.probes.empty() || decision.bad) return decision;
   for (auto& [worker, facts] : cases_) {

@@ -11,9 +11,26 @@
 
 namespace muster {
 
-// Finds out whether one leg's failures are a worker's fault. A test that failed on it and passed on
-// another of the same kind is a witness. The worker is bad once several witnesses have failed on it
-// again, each in a fresh process.
+// What one leg has seen of one worker. A test that failed on it and passed on another of the same
+// kind is a witness.
+struct WorkerEvidence {
+  size_t passes = 0;
+  size_t failed_tests = 0;  // Those that nothing else explains.
+  size_t witnesses = 0;
+  size_t confirmed = 0;  // Witnesses that failed on it again, each in a fresh process.
+};
+
+struct WorkerFinding {
+  bool suspect = false;  // It has more witnesses than flakes would give it.
+  bool bad = false;
+  size_t confirmations_lacking = 0;  // So many witnesses should run on it again.
+  size_t opinions_wanted = 0;        // So many of its failures, in all, should run elsewhere.
+};
+
+WorkerFinding JudgeWorker(const WorkerEvidence& evidence);
+
+// Finds out whether one leg's failures are a worker's fault: it gathers the evidence for
+// JudgeWorker, and picks the tests that the findings call for.
 //
 // An outcome is final, so it is held back while it may yet turn out to be the worker's: that of a
 // witness, and any failure on a worker that has passed nothing. The detector may ask for a few held
@@ -82,6 +99,8 @@ class BadWorkerDetector {
     bool bad = false;
   };
 
+  // `confirmed` is as in WorkerEvidence.
+  WorkerFinding FindingOn(WorkerId worker, const Case& facts, size_t confirmed = 0) const;
   // Convicts the worker, or asks for the fresh failures that this still lacks.
   void Weigh(WorkerId worker, Case& facts, Decision& decision);
   void AskForOpinions(WorkerId worker, Case& facts, Decision& decision);

@@ -137,7 +137,7 @@ void Leg::LoseWorker(const std::vector<const SlotRecord*>& slots) {
     ending |= MissExit(*slot);
     const std::vector<TestNumber> held = slot->holdings.All();
     for (const TestNumber test : held) {
-      (tests()[test].outcome != v1::OUTCOME_UNSPECIFIED ? held_repeats : held_others) = true;
+      (tests()[test].has_outcome() ? held_repeats : held_others) = true;
     }
     tracker_.Lose(held, !slot->holdings.started.empty(), slot->worker_name);
   }

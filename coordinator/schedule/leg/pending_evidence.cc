@@ -1,5 +1,6 @@
 #include "coordinator/schedule/leg/pending_evidence.h"
 
+#include "common/model/outcomes.h"
 #include "common/model/runner_traits.h"
 
 namespace muster {
@@ -18,9 +19,7 @@ void PendingEvidence::Observe(TestNumber test, const v1::Attempt& attempt, Worke
   Process& process = processes_[{worker, attempt.slot()}];
   if (std::exchange(process.number, attempt.process()) != attempt.process()) process.tests.clear();
   process.tests.push_back(test);
-  if (outcome == v1::OUTCOME_CRASHED || outcome == v1::OUTCOME_TIMED_OUT || attempt.gpu_fault()) {
-    process.tests.clear();
-  }
+  if (EndedItsProcess(outcome) || attempt.gpu_fault()) process.tests.clear();
 }
 
 std::vector<TestNumber> PendingEvidence::TakeOpenProcess(WorkerId worker, uint32_t slot_number) {

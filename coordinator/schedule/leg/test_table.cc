@@ -87,7 +87,7 @@ void TestTable::Requeue(const std::vector<TestNumber>& tests) {
   for (const TestNumber number : tests) {
     const Test& test = tests_[number];
     if (!TakeTurn(number)) continue;
-    const bool for_exit = test.outcome != v1::OUTCOME_UNSPECIFIED;
+    const bool for_exit = test.has_outcome();
     if (IsRetry(number) && !for_exit) {
       Move(number, kAwaitingRetry);
       retries_[test.tally.failed_on].push_front(number);
@@ -113,10 +113,11 @@ void TestTable::AwaitRetry(TestNumber test, WorkerId worker, bool on_that_worker
 
 void TestTable::Finish(TestNumber number, v1::Outcome outcome) {
   Test& test = tests_[number];
-  if (std::exchange(test.outcome, outcome) == v1::OUTCOME_UNSPECIFIED) {
+  if (!test.has_outcome()) {
     const bool ran = test.tally.last != v1::OUTCOME_UNSPECIFIED;
     estimates_.Finish(number, ran ? std::optional<double>(test.tally.seconds) : std::nullopt);
   }
+  test.outcome = outcome;
   Move(number, kDone);
 }
 

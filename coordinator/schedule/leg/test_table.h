@@ -26,6 +26,9 @@ enum class TestState : uint8_t {
 class TestTable {
  public:
   struct Test {
+    // If it runs after that, it is only to show how its runner exits.
+    bool has_outcome() const { return outcome != v1::OUTCOME_UNSPECIFIED; }
+
     std::string id;
     Tally tally;
     v1::Outcome outcome = v1::OUTCOME_UNSPECIFIED;  // Once it is logged.

@@ -19,10 +19,6 @@ std::string DescribePoisoning(const v1::RunEvent::Result& result) {
       " before it, of which the last were:\n  ", absl::StrJoin(result.preceded_by(), "\n  "));
 }
 
-bool EndedItsProcess(const v1::Attempt& attempt) {
-  return attempt.outcome() == v1::OUTCOME_CRASHED || attempt.outcome() == v1::OUTCOME_TIMED_OUT;
-}
-
 }  // namespace
 
 void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_early, size_t slots) {
@@ -73,7 +69,7 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
   v1::Attempt& attempt = *event.mutable_attempt();
   const bool failed = IsFailure(attempt.outcome());
   if (auto inherited = inherited_faults_.extract(number);
-      inherited && !attempt.gpu_fault() && !EndedItsProcess(attempt)) {
+      inherited && !attempt.gpu_fault() && !EndedItsProcess(attempt.outcome())) {
     log_.AddError(v1::ERROR_KIND_POISONED, inherited.mapped());
   }
   AttemptFacts facts = {
@@ -109,7 +105,7 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
 
 bool TestTracker::Record(v1::Report::Result result, WorkerId worker) {
   const TestNumber test = result.test();
-  if (table_[test].outcome != v1::OUTCOME_UNSPECIFIED) {
+  if (table_[test].has_outcome()) {
     RecordRepeat(test, result.attempt());
   } else if (result.attempt().outcome() == v1::OUTCOME_LOST) {
     if (Strike(test, std::move(*result.mutable_attempt()))) table_.Requeue({test});
@@ -134,7 +130,8 @@ void TestTracker::RecordRepeat(TestNumber number, const v1::Attempt& attempt) {
   if (IsFailure(attempt.outcome()) && test.outcome == v1::OUTCOME_PASSED) {
     const std::string text = absl::StrCat(test.id, " had passed, but ", Name(attempt.outcome()),
                                           " when it ran again to show how its runner exits");
-    EndedItsProcess(attempt) ? log_.AddError(v1::ERROR_KIND_FLEET, text) : log_.AddWarning(text);
+    EndedItsProcess(attempt.outcome()) ? log_.AddError(v1::ERROR_KIND_FLEET, text)
+                                       : log_.AddWarning(text);
   }
   test.owes_exit = false;
   table_.Finish(number, test.outcome);
@@ -180,7 +177,7 @@ void TestTracker::VoidFailures(BadWorkerDetector::Decision& decision) {
   bad_.emplace_back(*decision.bad, ToUtf8(absl::StrJoin(decision.witnesses, ", ", name)));
   for (const TestNumber number : decision.failed_there) {
     TestTable::Test& test = table_[number];
-    if (test.outcome != v1::OUTCOME_UNSPECIFIED) continue;
+    if (test.has_outcome()) continue;
     test.tally = muster::VoidFailures(std::move(test.tally), *decision.bad);
   }
   std::ranges::copy(table_.WithdrawRetries(), std::back_inserter(decision.released));
@@ -227,25 +224,22 @@ void TestTracker::Lose(const std::vector<TestNumber>& tests, bool first_was_runn
                        const std::string& worker_name) {
   if (tests.empty()) return;
   std::vector<LostTest> held;
-  const auto is_repeat = [&](TestNumber test) {
-    return table_[test].outcome != v1::OUTCOME_UNSPECIFIED;
-  };
   for (const TestNumber test : tests) {
-    if (is_repeat(test)) continue;  // The leg answers for those.
+    if (table_[test].has_outcome()) continue;  // A repeat, for which the leg answers.
     held.push_back({table_[test].strikes, std::exchange(table_[test].lost_before, true)});
     if (table_.estimates().StaysWhole(test)) {
       held.back().whole_group = table_.estimates().GroupOf(test);
     }
   }
   const std::vector<LossEffect> effects =
-      JudgeLoss(held, first_was_running && !is_repeat(tests[0]));
+      JudgeLoss(held, first_was_running && !table_[tests[0]].has_outcome());
   v1::Attempt attempt;
   attempt.set_worker(worker_name);
   attempt.set_message("its worker went away");
   std::vector<TestNumber> again;
   auto next = effects.begin();
   for (const TestNumber test : tests) {
-    const LossEffect effect = is_repeat(test) ? LossEffect::kNone : *next++;
+    const LossEffect effect = table_[test].has_outcome() ? LossEffect::kNone : *next++;
     if (effect == LossEffect::kSuspected) ++table_[test].strikes;
     if (effect == LossEffect::kGivenUpWithGroup) {
       ConcludeUnrun(test, "its group took down several workers");
@@ -272,7 +266,7 @@ bool TestTracker::EndAll(const std::string& reason) {
   bool has_exits = true;
   for (TestNumber test = 0; test < table_.size(); ++test) {
     has_exits &= !table_[test].owes_exit;
-    if (table_[test].outcome == v1::OUTCOME_UNSPECIFIED) ConcludeUnrun(test, reason);
+    if (!table_[test].has_outcome()) ConcludeUnrun(test, reason);
   }
   if (!table_.fault().empty()) log_.AddError(v1::ERROR_KIND_FLEET, table_.fault());
   return has_exits;
@@ -283,9 +277,7 @@ absl::Status TestTracker::Replay(v1::RunEvent::Result result) {
   if (test >= table_.size() || table_[test].id != result.id()) {
     return absl::DataLossError("its log does not fit its list of tests");
   }
-  if (table_[test].outcome != v1::OUTCOME_UNSPECIFIED) {
-    return absl::OkStatus();  // The list skips it.
-  }
+  if (table_[test].has_outcome()) return absl::OkStatus();  // The list skips it.
   if (result.attempt().outcome() == v1::OUTCOME_LOST) {
     ++table_[test].strikes;
   } else if (result.has_attempt()) {
@@ -307,10 +299,7 @@ void TestTracker::EndRecovery(const absl::flat_hash_set<TestNumber>& leased, siz
     const TestTable::Test& test = table_[number];
     const bool touched = test.tally.last != v1::OUTCOME_UNSPECIFIED || test.tally.fresh ||
                          (test.strikes > 0 && !table_.estimates().StaysWhole(number));
-    (test.outcome != v1::OUTCOME_UNSPECIFIED ? for_exit
-     : touched                               ? others
-                                             : untouched)
-        .push_back(number);
+    (test.has_outcome() ? for_exit : touched ? others : untouched).push_back(number);
   }
   Enqueue(untouched, std::max<size_t>(slots, 1));
   table_.Requeue(for_exit);
