@@ -41,6 +41,8 @@ struct Actions {
   // the orders go out; or the successor could lease a test twice.
   std::vector<std::pair<RunId, v1::LegNote>> notes;
   std::set<WorkerId> changed_workers;
+  // These only lost a slot. No order waits for that, since a successor would hear of it again.
+  std::set<WorkerId> freed_workers;
 
   v1::Order& NewOrder(WorkerId worker, SlotId slot) {
     v1::Order& order = orders.emplace_back(worker, v1::Order()).second;

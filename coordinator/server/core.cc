@@ -262,11 +262,13 @@ void Core::Record(Actions& actions) {
   if (options_.embedded) return;  // It has no successor.
   for (auto& [id, note] : actions.notes) journal_.Append(id, std::move(note));
   for (const auto& [worker, report] : sessions_.TakeReceipts()) journal_.Receive(worker, report);
-  for (const WorkerId id : actions.changed_workers) {
-    const auto& workers = scheduler_.fleet().workers();
-    journal_.Update(id, workers.contains(id) ? std::optional(scheduler_.RecordOf(workers.at(id)))
-                                             : std::nullopt);
-  }
+  const auto update = [&, &workers = scheduler_.fleet().workers()](WorkerId id, bool urgent) {
+    std::optional<v1::WorkerRecord> record;
+    if (workers.contains(id)) record = scheduler_.RecordOf(workers.at(id));
+    journal_.Update(id, std::move(record), urgent);
+  };
+  for (const WorkerId id : actions.freed_workers) update(id, /*urgent=*/false);
+  for (const WorkerId id : actions.changed_workers) update(id, /*urgent=*/true);
 }
 
 double Core::Step() {

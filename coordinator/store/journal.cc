@@ -36,9 +36,9 @@ void Journal::Append(RunId run, v1::LegNote note) {
   urgent_ = true;
 }
 
-void Journal::Update(WorkerId worker, std::optional<v1::WorkerRecord> record) {
+void Journal::Update(WorkerId worker, std::optional<v1::WorkerRecord> record, bool urgent) {
   workers_[worker] = std::move(record);
-  urgent_ = true;
+  urgent_ |= urgent;
 }
 
 absl::Status Journal::WriteCheckpoints() {

@@ -26,11 +26,13 @@ class Journal {
   void Resume(RunId run, v1::Run summary, uint64_t position, HistoryBatches history = {});
 
   void Append(RunId run, v1::LegNote note);
-  // Without a record, the worker has gone.
-  void Update(WorkerId worker, std::optional<v1::WorkerRecord> record);
+  // Without a record, the worker has gone. If `urgent`, orders wait until it is stored.
+  void Update(WorkerId worker, std::optional<v1::WorkerRecord> record, bool urgent);
   void Receive(WorkerId worker, uint64_t report) { receipts_[worker] = report; }
 
-  bool HasPending() const { return urgent_ || !pending_runs_.empty() || !receipts_.empty(); }
+  bool HasPending() const {
+    return urgent_ || !pending_runs_.empty() || !receipts_.empty() || !workers_.empty();
+  }
   // Whether something pending is waited for: by a client, or by orders, as Actions says.
   bool IsUrgent() const { return urgent_; }
   // Those that have events to store.

@@ -119,10 +119,9 @@ void Allocator::MakeRoom(ActiveLeg& active, const std::vector<ActiveLeg*>& holde
     }
     return price < kUnwilling || patient ? std::optional(price) : std::nullopt;
   };
-  const int least = request.WantsSeveral()                    ? 0
-                    : slots_.ending() > fleet_.reservations() ? kEnding
-                                                              : kWilling;
-  const auto set = active.placement.Cheapest(active.leg.summary(), Admits(active), {cost, least});
+  const auto set = active.placement.Cheapest(
+      active.leg.summary(), Admits(active),
+      request.WantsSeveral() ? Fleet::Cost{cost} : Fleet::Cost{cost, kWilling, kEnding});
   if (!set) return;
   fleet_.Reserve(*set, request);
   std::vector<SlotId> willing;

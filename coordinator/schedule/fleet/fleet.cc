@@ -121,7 +121,8 @@ std::optional<Fleet::DeviceSet> Fleet::Cheapest(const SlotRequest& request, cons
   if (cost.only_free && free_devices_ == 0) return best;
   for (const auto& [id, worker] : workers_) {
     if (cost.only_free && worker.free_devices == 0) continue;
-    if (best && std::tuple(cost.least, worker.least_scarcity, worker.slots.size()) >= best_rank) {
+    const int least = worker.ending_slots > 0 ? cost.least_if_ending : cost.least;
+    if (best && std::tuple(least, worker.least_scarcity, worker.slots.size()) >= best_rank) {
       continue;
     }
     if (!worker.connected || !worker.Serves(request.main) ||

@@ -41,6 +41,7 @@ class Fleet {
     std::vector<Device> devices;  // The GPUs come first, in order.
     std::set<SlotId> slots;
     size_t free_devices = 0;
+    size_t ending_slots = 0;  // Kept by the SlotTable.
     int least_scarcity = 0;
     bool connected = true;
     bool draining = false;
@@ -70,9 +71,10 @@ class Fleet {
   // What it would take to get a device; nothing if it cannot be had.
   struct Cost {
     std::function<std::optional<int>(const Device&)> of;
-    // These let a search pass workers by: no set costs less, and only empty devices can be had.
-    int least = 0;
-    bool only_free = false;
+    // These let a search pass workers by.
+    int least = 0;            // No set costs less, on a worker where no slot is ending.
+    int least_if_ending = 0;  // The same for the other workers.
+    bool only_free = false;   // Only empty devices can be had.
   };
   static Cost Any() {
     return {[](const Device&) { return 0; }};
@@ -104,7 +106,6 @@ class Fleet {
 
   void Reserve(const DeviceSet& set, const SlotRequest& request);
   void DropReservations();
-  size_t reservations() const { return reserved_.size(); }
 
   std::vector<v1::WorkerStatus> Status() const;
 

@@ -26,15 +26,15 @@ void SlotTable::MoveOn(SlotRecord& slot, SlotRecord::Phase phase) {
   const bool was_ending = slot.ending();
   slot.phase = std::max(slot.phase, phase);
   if (slot.ending() == was_ending) return;
-  ++ending_;
+  ++fleet_.Find(slot.worker)->ending_slots;
   if ((shares_[slot.leg.first] -= slot.devices.size()) == 0) shares_.erase(slot.leg.first);
 }
 
 void SlotTable::Remove(const SlotRecord& slot) {
   MoveOn(at(slot.id), SlotRecord::Phase::kClosing);
-  --ending_;
+  --fleet_.Find(slot.worker)->ending_slots;
   fleet_.Release(slot.worker, slot.devices, slot.id);
-  actions_.changed_workers.insert(slot.worker);
+  actions_.freed_workers.insert(slot.worker);
   slots_.erase(SlotId{slot.id});
 }
 

@@ -62,7 +62,6 @@ class SlotTable {
   const std::unordered_map<SlotId, SlotRecord>& all() const { return slots_; }
   // The devices that a run holds, but for those of slots that are ending.
   size_t ShareOf(RunId run) const;
-  size_t ending() const { return ending_; }
   // For a new slot there: unique on its worker, and that of its first device unless that is shared.
   uint32_t FreeNumber(const Fleet::DeviceSet& set) const;
 
@@ -71,7 +70,6 @@ class SlotTable {
   Actions& actions_;
   std::unordered_map<SlotId, SlotRecord> slots_;
   std::unordered_map<RunId, size_t> shares_;  // None is 0.
-  size_t ending_ = 0;
 };
 
 }  // namespace muster
