@@ -233,8 +233,12 @@ void Scheduler::ReceiveWithoutSlot(Fleet::Worker& worker, const v1::Report& repo
 
 void Scheduler::Receive(WorkerId id, v1::Report report, double now) {
   if (SlotRecord* slot = slots_.Find(report.slot(), id)) {
-    if (report.has_closed()) agenda_.DevicesFreed();
-    return legs_.at(slot->leg)->dispatcher.Receive(*slot, std::move(report), now);
+    const LegId leg = slot->leg;
+    const bool closed = report.has_closed(), returned = report.has_returned();
+    if (closed) agenda_.DevicesFreed();
+    legs_.at(leg)->dispatcher.Receive(*slot, std::move(report), now);
+    if (closed || returned || slot->holdings.Idle()) pressing_.insert(leg);
+    return;
   }
   Fleet::Worker* worker = fleet_.Find(id);
   if (worker == nullptr) return;
@@ -262,7 +266,7 @@ void Scheduler::TakeOutBadWorkers(ActiveLeg& active, double now) {
 
 void Scheduler::ExpireLeases(double now) {
   // If the coordinator itself stood still, the silence was not the workers'.
-  const double pause = now - std::exchange(advanced_at_, now).value_or(now);
+  const double pause = now - std::exchange(round_at_, now).value_or(now);
   const bool stood_still = pause > std::max(options_.lease_seconds / 2, 1.0);
   allocator_.Charge(pause);
   const size_t before = actions_.expired.size();
@@ -358,6 +362,18 @@ void Scheduler::AdvanceLeg(ActiveLeg& active, double now) {
 }
 
 void Scheduler::Advance(double now) {
+  const std::set<LegId> pressing = std::exchange(pressing_, {});
+  owes_round_ = round_at_ && now < *round_at_ + fleet_.RoundSeconds();
+  if (!owes_round_) return MakeRound(now);
+  for (const LegId& id : pressing) {
+    ActiveLeg& active = *legs_.at(id);
+    Wake(active.run.StopWith(active));
+    TakeOutBadWorkers(active, now);
+    active.dispatcher.Advance(now, fleet_.ExtraGatherSeconds());
+  }
+}
+
+void Scheduler::MakeRound(double now) {
   ExpireLeases(now);
   std::vector<ActiveLeg*> due;
   for (const LegId& id : agenda_.Due(now)) due.push_back(legs_.at(id));

@@ -71,8 +71,11 @@ class Scheduler {
   void Receive(WorkerId worker, v1::Report report, double now);
 
   // Call after any of the above, and often while it is busy: time alone can move tests.
+  // In a large fleet it makes a full round only every Fleet::RoundSeconds. In between, it feeds
+  // just the legs in which a slot has run dry or has given tests back.
   void Advance(double now);
-  bool busy() const { return agenda_.busy(); }
+  bool busy() const { return agenda_.busy() || owes_round_; }
+  size_t open_legs() const { return legs_.size(); }
   Actions TakeActions() { return std::exchange(actions_, {}); }
   // These may be taken ahead of the other actions.
   std::vector<std::pair<RunId, v1::RunEvent>>& events() { return actions_.events; }
@@ -97,6 +100,7 @@ class Scheduler {
   void ExpireLeases(double now);
   void TakeOutBadWorkers(ActiveLeg& active, double now);
 
+  void MakeRound(double now);
   void AdvanceLeg(ActiveLeg& active, double now);
   // Puts a leg that has no slot to sleep, or stops it.
   void WaitOrStop(ActiveLeg& active, double now);
@@ -113,7 +117,9 @@ class Scheduler {
   Allocator allocator_{options_.policy, legs_, fleet_, slots_, actions_, options_.term};
   std::set<std::string> draining_;
   WorkerId next_epoch_;
-  std::optional<double> advanced_at_;
+  std::set<LegId> pressing_;  // They cannot wait for the next round.
+  bool owes_round_ = false;
+  std::optional<double> round_at_;  // Of the last.
 };
 
 }  // namespace muster

@@ -182,9 +182,8 @@ void Core::Commit(double now) {
   commit_status_ = journal_.Commit();
   metrics_.ObserveCommit(options_.clock() - now);
   commit_after_ =
-      options_.clock() + (commit_status_.ok()
-                              ? kCommitSeconds + scheduler_.fleet().ExtraGatherSeconds() / 8
-                              : kRetryCommitSeconds);
+      options_.clock() + (commit_status_.ok() ? kCommitSeconds + scheduler_.fleet().RoundSeconds()
+                                              : kRetryCommitSeconds);
   if (commit_status_.ok()) return;
   LogError("cannot store results, and will try again: " + Message(commit_status_));
   watchers_.EndAll(commit_status_);

@@ -56,6 +56,7 @@ absl::Status Sessions::Greet(Stream& stream, const v1::Hello& hello, double now)
   session.welcomed = false;
   session.orders.Rewind();
   worker_of_[&stream] = worker;
+  with_news_.insert(worker);
   return absl::OkStatus();
 }
 
@@ -78,6 +79,7 @@ void Sessions::Receive(Stream& stream, v1::ServeRequest request, double now) {
   for (v1::Report& report : *request.mutable_reports()) {
     if (report.number() <= session.received) continue;
     receipts_[worker] = session.received = report.number();
+    all_stored_ = false;
     scheduler_.Receive(worker, std::move(report), now);
   }
 }
@@ -92,6 +94,7 @@ void Sessions::Remove(Stream& stream, double now) {
 void Sessions::Send(WorkerId worker, v1::Order order) {
   if (const auto session = sessions_.find(worker); session != sessions_.end()) {
     session->second.orders.Push(std::move(order));
+    with_news_.insert(worker);
   }
 }
 
@@ -101,31 +104,42 @@ void Sessions::Expire(WorkerId worker) {
           {.worker = session.name});
   Detach(session, "the worker's leases expired");
   sessions_.erase(worker);
+  with_news_.erase(worker);
 }
 
 void Sessions::MarkStored() {
+  if (std::exchange(all_stored_, true)) return;
   for (auto& [worker, session] : sessions_) session.stored = session.received;
 }
 
-void Sessions::Flush(double now) {
+void Sessions::Flush(WorkerId worker, Session& session, double now) {
+  if (session.stream == nullptr || !session.stream->writable()) return;
   const double gather = scheduler_.fleet().ExtraGatherSeconds();
-  for (auto& [worker, session] : sessions_) {
-    if (session.stream == nullptr || !session.stream->writable()) continue;
-    // An acknowledgement alone can wait.
-    const bool owed =
-        session.acknowledged != session.stored && now >= session.written_at + 4 * gather;
-    if (session.welcomed && !session.orders.HasUnsent() && !owed) continue;
-    session.written_at = now;
-    v1::ServeResponse response;
-    if (!std::exchange(session.welcomed, true)) {
-      response.mutable_welcome()->set_epoch(worker);
-      *response.mutable_welcome()->mutable_heartbeat() = ToDuration(heartbeat_seconds_);
-    }
-    session.orders.CopyUnsent(*response.mutable_orders());
-    response.set_acknowledged(session.acknowledged = session.stored);
-    response.set_extra_gather_seconds(gather);
-    session.stream->Write(std::move(response));
+  // An acknowledgement alone can wait.
+  const bool owed =
+      session.acknowledged != session.stored && now >= session.written_at + 4 * gather;
+  if (session.welcomed && !session.orders.HasUnsent() && !owed) return;
+  session.written_at = now;
+  v1::ServeResponse response;
+  if (!std::exchange(session.welcomed, true)) {
+    response.mutable_welcome()->set_epoch(worker);
+    *response.mutable_welcome()->mutable_heartbeat() = ToDuration(heartbeat_seconds_);
   }
+  session.orders.CopyUnsent(*response.mutable_orders());
+  response.set_acknowledged(session.acknowledged = session.stored);
+  response.set_extra_gather_seconds(gather);
+  session.stream->Write(std::move(response));
+}
+
+void Sessions::Flush(double now) {
+  std::erase_if(with_news_, [&](WorkerId worker) {
+    Session& session = sessions_.at(worker);
+    Flush(worker, session, now);
+    return session.stream == nullptr || (session.welcomed && !session.orders.HasUnsent());
+  });
+  if (now < swept_at_ + scheduler_.fleet().RoundSeconds()) return;
+  swept_at_ = now;
+  for (auto& [worker, session] : sessions_) Flush(worker, session, now);
 }
 
 }  // namespace muster

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "common/net/outbox.h"
@@ -35,7 +36,8 @@ class Sessions {
   std::map<WorkerId, uint64_t> TakeReceipts() { return std::exchange(receipts_, {}); }
   // All that has been received is stored, and may be acknowledged.
   void MarkStored();
-  // Writes to each stream that is ready and has something to hear.
+  // Writes to each stream that is ready and has something to hear. Those that are only owed an
+  // acknowledgement are looked for every Fleet::RoundSeconds.
   void Flush(double now);
 
  private:
@@ -50,6 +52,7 @@ class Sessions {
     double written_at = 0;
   };
   absl::Status Greet(Stream& stream, const v1::Hello& hello, double now);
+  void Flush(WorkerId worker, Session& session, double now);
   void Detach(Session& session, const std::string& why);
 
   Scheduler& scheduler_;
@@ -59,6 +62,9 @@ class Sessions {
   std::map<WorkerId, Session> sessions_;
   std::map<Stream*, WorkerId> worker_of_;
   std::map<WorkerId, uint64_t> receipts_;
+  std::set<WorkerId> with_news_;  // They may be owed a welcome or orders.
+  bool all_stored_ = true;
+  double swept_at_ = 0;
 };
 
 }  // namespace muster

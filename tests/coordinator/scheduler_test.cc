@@ -114,8 +114,22 @@ TEST_F(SchedulerTest, OnlyWhereReportsComeLateAreTestsTakenBackForASlotThatIsSti
   Pass(0.9);
   EXPECT_THAT(Orders(), ElementsAre("1: a0 a1 a2 a3 a4", "2: b0"));
   for (int worker = 0; worker < 200; ++worker) Join();
-  Pass(0.01);
+  Pass(scheduler_.fleet().RoundSeconds() + 0.001);
   EXPECT_THAT(Orders(), ElementsAre("1: recall 3 4"));
+}
+
+TEST_F(SchedulerTest, InALargeFleetASlotThatRunsDryDoesNotWaitForTheNextRound) {
+  history_ = {{"a0", {3}}, {"b0", {2}}, {"c0", {1}}};
+  Start(1);
+  List("a0 b0 c0");
+  Say(1, "started: 0");
+  for (int worker = 0; worker < 1000; ++worker) {
+    scheduler_.AddWorker("w", SimulatedInventory("h100").value(), now_);
+  }
+  ASSERT_GT(scheduler_.fleet().RoundSeconds(), 0);
+  EXPECT_THAT(Orders(), ElementsAre("1: a0"));
+  End(1, 0, "PASSED");
+  EXPECT_THAT(Orders(), testing::Contains("1: b0"));
 }
 
 TEST_F(SchedulerTest, ALongTestLeavesItsFileIfThatShortensTheRun) {

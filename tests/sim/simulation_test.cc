@@ -69,6 +69,15 @@ TEST(Simulation, ThePromisesHoldThroughAnyFaults) {
   }
 }
 
+TEST(Simulation, ThePromisesHoldInAFleetSoLargeThatMostStepsAreNotRounds) {
+  for (uint32_t seed = 1; seed <= 30; ++seed) {
+    Scenario scenario = Troubled(seed);
+    scenario.workers.resize(200, "cpu");
+    scenario.step_seconds = 0.004;
+    ASSERT_NO_THROW(Simulation(scenario, seed).Run()) << seed;
+  }
+}
+
 TEST(Simulation, ATestThatKillsWorkersCannotHideBehindTestsThatRunForAnExit) {
   EXPECT_NO_THROW(Simulation(Troubled(5248), 5248).Run());
 }

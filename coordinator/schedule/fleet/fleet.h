@@ -112,6 +112,8 @@ class Fleet {
   // Messages cost the coordinator more than the results in them, so in a large fleet each worker
   // sends fewer: see ServeResponse.
   double ExtraGatherSeconds() const;
+  // Where reports come that late, nothing is gained by visiting every slot and worker more often.
+  double RoundSeconds() const { return ExtraGatherSeconds() / 8; }
 
  private:
   bool IsLocked(const Worker& worker, const std::string& lock) const;
