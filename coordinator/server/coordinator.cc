@@ -5,7 +5,6 @@
 #include <random>
 
 #include "absl/strings/strip.h"
-#include "absl/synchronization/notification.h"
 #include "common/base/status.h"
 #include "coordinator/store/embedded_lock.h"
 
@@ -25,6 +24,7 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& o
       options.blob_bytes, kGraceSeconds);
   self->gate_ = std::make_unique<Gate>(options.access);
   Core::Options core = options.core;
+  core.keeps_gauges = options.metrics_listen.has_value();
   if (core.embedded) {
     RETURN_IF_ERROR(MakeStateDirectory(options.state_dir));
     std::random_device random;
@@ -69,23 +69,6 @@ Coordinator::~Coordinator() {
   if (loop_ != nullptr) loop_->Call([this] { leadership_->Resign(); });
 }
 
-std::string Coordinator::RenderMetrics() {
-  // A loop that is at work takes the gauges at once. One that is held up, as by its database, holds
-  // up no scrape: that gets the gauges of the last.
-  constexpr absl::Duration kGrace = absl::Milliseconds(200);
-  if (!taking_gauges_.exchange(true)) {
-    const auto taken = std::make_shared<absl::Notification>();
-    loop_->Post([this, taken] {
-      const absl::StatusOr<Core*> core = leadership_->core();
-      leadership_->metrics().TakeGauges(core.ok() ? &(*core)->scheduler() : nullptr);
-      taking_gauges_ = false;
-      taken->Notify();
-    });
-    taken->WaitForNotificationWithTimeout(kGrace);
-  }
-  return leadership_->metrics().Render(leadership_->leading());
-}
-
 void Coordinator::SweepBlobs(const std::stop_token& stop, double retention_seconds) {
   const std::chrono::duration<double> pause(std::min(retention_seconds / 4, 3600.0));
   std::mutex mutex;
@@ -106,7 +89,7 @@ void Coordinator::SweepBlobs(const std::stop_token& stop, double retention_secon
 absl::Status Coordinator::StartHttp(const Options& options) {
   const HttpServer::Handler site = MakeSite(*gate_, *calls_, options.renderer);
   const bool beside = !options.web_listen && options.pages_in_the_clear;
-  const auto metrics = [this] { return RenderMetrics(); };
+  const auto metrics = [this] { return leadership_->metrics().Render(leadership_->leading()); };
   const auto readiness = [this] { return leadership_->Readiness(); };
   ASSIGN_OR_RETURN(metrics_, HttpServer::Start(*options.metrics_listen, "--metrics-listen", {},
                                                HttpServer::WithProbes(metrics, readiness,

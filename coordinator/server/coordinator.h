@@ -47,12 +47,10 @@ class Coordinator {
  private:
   Coordinator() = default;
   absl::Status StartHttp(const Options& options);
-  std::string RenderMetrics();
   void SweepBlobs(const std::stop_token& stop, double retention_seconds);
 
   // Each needs those above it for as long as it lives.
   Descriptor embedded_lock_;
-  std::atomic<bool> taking_gauges_ = false;
   std::unique_ptr<BlobDirectory> blobs_;
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Leadership> leadership_;

@@ -42,6 +42,7 @@ Core::~Core() {
   const absl::Status status = absl::UnavailableError("the coordinator no longer leads");
   sessions_.EndAll(status);
   watchers_.EndAll(status);
+  metrics_.DropGauges();
 }
 
 void Core::FetchHistory(LegId id) {
@@ -283,6 +284,7 @@ double Core::Step() {
   for (const LegId& leg : actions.histories_wanted) FetchHistory(leg);
   Record(actions);
   if (!journal_.IsUrgent()) sessions_.Flush(now);  // These orders need not wait for the disk.
+  if (options_.keeps_gauges) metrics_.RefreshGauges(scheduler_, now, journal_.IsUrgent());
   if (journal_.HasPending() &&
       (now >= commit_after_ || (journal_.IsUrgent() && commit_status_.ok()))) {
     Commit(now);

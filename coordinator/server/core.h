@@ -23,6 +23,7 @@ class Core {
     double lease_seconds = 30;
     bool allow_simulated = false;
     bool embedded = false;
+    bool keeps_gauges = false;  // For a scrape, which never waits for the loop.
     double retention_seconds = 90 * 24 * 3600;
     uint64_t embedded_lock = 0;  // See RunSpec.embedded_lock.
     std::string site;            // Where the runs' pages are.

@@ -3,8 +3,8 @@
 #include <prometheus/gauge.h>
 #include <prometheus/registry.h>
 
-#include <algorithm>
-#include <set>
+#include <map>
+#include <utility>
 
 #include "common/model/platform_traits.h"
 #include "coordinator/schedule/demand.h"
@@ -40,6 +40,21 @@ const std::vector<Pool>& PoolsToShow(const Policy& policy) {
   return policy.pools().empty() ? kByPlatform : policy.pools();
 }
 
+using Model = std::pair<std::string_view, bool>;  // Its name, and whether it is simulated.
+
+// Finding a gauge by its labels costs too much to do for each device.
+struct Tally {
+  // A worker's devices must come one after another.
+  void Add(const Fleet::Worker& worker, size_t device) {
+    if (std::exchange(last, &worker) != &worker) ++workers;
+    ++slots[StateOf(worker, device)];
+  }
+
+  const Fleet::Worker* last = nullptr;
+  int workers = 0;
+  std::map<std::string_view, int> slots;  // By state.
+};
+
 class FleetGauges {
  public:
   explicit FleetGauges(const Scheduler& scheduler) : scheduler_(scheduler) {
@@ -59,21 +74,21 @@ class FleetGauges {
   }
 
   void CountHardware() {
-    Family<Gauge>& workers = Named("muster_workers", "Workers that offer this hardware.");
-    Family<Gauge>& slots = Named("muster_slots", "Slots, by whether a leg holds them.");
+    std::map<Model, Tally> tallies;
     for (const auto& [id, worker] : scheduler_.fleet().workers()) {
-      std::set<Gauge*> offered;
       for (size_t device = 0; device < worker.devices.size(); ++device) {
         const v1::Hardware& hardware = worker.HardwareAt(device);
-        const auto in = [&](const char* state) -> Gauge& {
-          return slots.Add(On(hardware.model(), hardware.simulated(), {{"state", state}}));
-        };
-        if (offered.insert(&workers.Add(On(hardware.model(), hardware.simulated()))).second) {
-          std::ranges::for_each(kSlotStates, in);
-        }
-        in(StateOf(worker, device)).Increment();
+        tallies[{hardware.model(), hardware.simulated()}].Add(worker, device);
       }
-      for (Gauge* gauge : offered) gauge->Increment();
+    }
+    Family<Gauge>& workers = Named("muster_workers", "Workers that offer this hardware.");
+    Family<Gauge>& slots = Named("muster_slots", "Slots, by whether a leg holds them.");
+    for (auto& [key, tally] : tallies) {
+      const std::string model(key.first);
+      workers.Add(On(model, key.second)).Set(tally.workers);
+      for (const char* state : kSlotStates) {
+        slots.Add(On(model, key.second, {{"state", state}})).Set(tally.slots[state]);
+      }
     }
   }
 
@@ -101,17 +116,22 @@ class FleetGauges {
       workers.Add(in(false, state));
     }
     for (const char* state : kSlotStates) slots.Add(in(false, state));
+    std::map<std::pair<bool, const char*>, int> members, devices;  // By the labels of `in`.
     for (const auto& [id, worker] : scheduler_.fleet().workers()) {
-      bool member = false;
+      bool member = false, matches = false;
       for (size_t device = 0; device < worker.devices.size(); ++device) {
         const v1::Hardware& hardware = worker.HardwareAt(device);
-        if (!pool.hardware.Matches(hardware, worker.inventory.labels())) continue;
-        slots.Add(in(hardware.simulated(), StateOf(worker, device))).Increment();
-        if (!std::exchange(member, true)) {
-          workers.Add(in(hardware.simulated(), StateOf(worker))).Increment();
+        if (device == 0 || worker.IsGpu(device - 1)) {  // Its CPU slots are all alike.
+          matches = pool.hardware.Matches(hardware, worker.inventory.labels());
         }
+        if (!matches) continue;
+        ++devices[{hardware.simulated(), StateOf(worker, device)}];
+        if (!std::exchange(member, true)) ++members[{hardware.simulated(), StateOf(worker)}];
       }
     }
+    for (const auto& [key, count] : members)
+      workers.Add(in(key.first, key.second)).Increment(count);
+    for (const auto& [key, count] : devices) slots.Add(in(key.first, key.second)).Increment(count);
   }
 
   void CountDemand(const Pool& pool) {

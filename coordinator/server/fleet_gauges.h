@@ -10,7 +10,8 @@
 
 namespace muster {
 
-// The gauges of one scrape. A standby has none, so no stale figure can pass for the fleet's.
+// The fleet and its work, as they are now. A standby has none, so no stale figure can pass for the
+// fleet's.
 std::vector<prometheus::MetricFamily> CollectFleetGauges(const Scheduler& scheduler);
 
 // These add the label `simulated`, and also `hardware`.

@@ -7,6 +7,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include <ctime>
 #include <mutex>
 
 #include "common/model/names.h"
@@ -24,7 +25,18 @@ using prometheus::Gauge;
 using prometheus::Histogram;
 using Buckets = Histogram::BucketBoundaries;
 
+constexpr double kShareForGauges = 0.005;
+// With no more workers and legs than this, a count costs about as much as a commit.
+constexpr size_t kQuickToCount = 64;
+
 Buckets QuickBuckets() { return {.001, .005, .025, .1, .5, 2.5, 10}; }
+
+// The processor time that this thread has used.
+double ThreadSeconds() {
+  timespec time = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return absl::ToDoubleSeconds(absl::DurationFromTimespec(time));
+}
 
 }  // namespace
 
@@ -128,19 +140,30 @@ void Metrics::ObserveCall(const char* method, double seconds) {
 
 void Metrics::ObserveLoopDelay(double seconds) { families_->delays.Observe(seconds); }
 
-void Metrics::TakeGauges(const Scheduler* scheduler) {
-  std::vector<prometheus::MetricFamily> gauges;
-  if (scheduler != nullptr) gauges = CollectFleetGauges(*scheduler);
+void Metrics::RefreshGauges(const Scheduler& scheduler, double now, bool news) {
+  const bool quick = scheduler.fleet().workers().size() + scheduler.open_legs() <= kQuickToCount;
+  if (now < count_after_ && !(news && quick)) return;
+  const double began = ThreadSeconds();
+  std::vector<prometheus::MetricFamily> gauges = CollectFleetGauges(scheduler);
+  count_after_ = now + (ThreadSeconds() - began) / kShareForGauges;
   const std::lock_guard lock(families_->mutex);
   families_->gauges.swap(gauges);
 }
 
-std::string Metrics::Render(bool leading) {
+void Metrics::DropGauges() {
+  count_after_ = 0;
   const std::lock_guard lock(families_->mutex);
+  families_->gauges.clear();
+}
+
+std::string Metrics::Render(bool leading) {
   families_->leader.Set(leading ? 1 : 0);
-  const prometheus::TextSerializer serializer;
-  return serializer.Serialize(families_->registry.Collect()) +
-         (leading ? serializer.Serialize(families_->gauges) : "");
+  std::vector<prometheus::MetricFamily> all = families_->registry.Collect();
+  if (leading) {
+    const std::lock_guard lock(families_->mutex);
+    all.insert(all.end(), families_->gauges.begin(), families_->gauges.end());
+  }
+  return prometheus::TextSerializer().Serialize(all);
 }
 
 }  // namespace muster

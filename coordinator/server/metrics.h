@@ -18,8 +18,10 @@ class Metrics {
   void ObserveCommit(double seconds);
   void ObserveLoopDelay(double seconds);
   void ObserveLostLeases(size_t count);
-  // Counts the fleet and its work afresh. A standby has no scheduler.
-  void TakeGauges(const Scheduler* scheduler);
+  // Counts the fleet and its work afresh, but so rarely that this takes a small share of the loop's
+  // time. With `news`, which a client or worker is about to hear, a quick count is never put off.
+  void RefreshGauges(const Scheduler& scheduler, double now, bool news);
+  void DropGauges();
 
   // Any thread may call these two.
   void ObserveCall(const char* method, double seconds);
@@ -29,6 +31,7 @@ class Metrics {
  private:
   struct Families;
   std::unique_ptr<Families> families_;
+  double count_after_ = 0;
 };
 
 }  // namespace muster

@@ -1,7 +1,9 @@
 """Metrics, probes and logs of a live fleet, and a real Prometheus that scrapes it."""
 
+import contextlib
 import json
 import re
+import sqlite3
 import subprocess
 import urllib.parse
 from pathlib import Path
@@ -125,6 +127,15 @@ def test_a_pool_wants_slots_only_for_work_that_it_may_do(project, fleet):
     worker.kill()
     wait_for(lambda: fleet.figure("muster_lost_leases_total") == 1)
     assert fleet.figure("muster_pool_workers") == 0
+
+
+def test_a_scrape_has_the_gauges_while_the_loop_waits_for_its_database(project, fleet):
+    assert fleet.start("--state-dir", project.scratch).workers() == {}
+    with contextlib.closing(sqlite3.connect(project.scratch / "muster.db")) as database:
+        database.execute("BEGIN IMMEDIATE")
+        project.spawn("worker", "--name", "green")
+        wait_for(lambda: fleet.figure("muster_workers") == 1)
+        assert fleet.figure("muster_commit_seconds_count") == 0
 
 
 def test_a_worker_is_ready_only_with_a_coordinator(fleet):
