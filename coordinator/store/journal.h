@@ -14,7 +14,8 @@
 namespace muster {
 
 // Numbers the runs' events and stores them in groups, together with what follows from them: each
-// run's summary, the tests' history, and the checkpoints of the same moment.
+// run's summary, the tests' history, and the checkpoints of the same moment. While commits fail,
+// the tests of the open runs bound what it holds.
 class Journal {
  public:
   explicit Journal(Store& store);
