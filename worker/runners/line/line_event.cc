@@ -148,6 +148,7 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
     case Kind::kListed:
       event.listed.set_max_failures(
           std::clamp(Optional<double>(object, "max_failures").value_or(0), 0.0, 1e9));
+      event.listed.set_keep_order(Optional<bool>(object, "keep_order").value_or(false));
       event.listed.set_junit_path(ToUtf8(Clip(Text(object, "junit"), kMaxMessageBytes)));
       break;
     case Kind::kStarted:

@@ -15,6 +15,7 @@ from .channel import Channel
 from .collect import Collection
 from .execute import Execution, resolve_before_teardown
 from .options import Options
+from .order import Order
 from .output import Output
 from .session_status import SessionStatus
 from .shared_files import Coverage, LastFailed
@@ -56,7 +57,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     channel.send({"event": "collecting", "path": ""})
     options = Options(parser, pluginmanager)
     output = Output(channel, os.path.dirname(os.path.realpath(folder)))
-    collection = Collection(channel)
+    collection = Collection(channel, Order(channel, parser, pluginmanager))
     teardown = SharedTeardown(channel)
     status = SessionStatus(channel)
     execution = Execution(channel, options, collection, output, teardown, status)
@@ -68,6 +69,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
         output,
         collection,
         collection.leaving_out,
+        collection.order,
         teardown,
         status,
         execution,

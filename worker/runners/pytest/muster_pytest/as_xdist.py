@@ -9,14 +9,6 @@ from typing import Any, Generator
 import pytest
 
 
-def group_of(item: pytest.Item) -> str | None:
-    names = {
-        str(mark.args[0] if mark.args else mark.kwargs.get("name", "default"))
-        for mark in item.iter_markers("xdist_group")
-    }
-    return "_".join(sorted(names)) or None
-
-
 class _Fixtures:
     @pytest.fixture(scope="session")
     def worker_id(self, pytestconfig: Any) -> str:

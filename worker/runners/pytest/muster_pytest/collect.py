@@ -8,8 +8,8 @@ from typing import Any, Generator
 
 import pytest
 
-from .as_xdist import group_of
 from .channel import Channel
+from .order import Order
 from .reports import skip_reason, summarise
 from .text import clip
 
@@ -41,8 +41,9 @@ class LeavingOut:
 
 
 class Collection:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, order: Order) -> None:
         self._channel = channel
+        self.order = order
         self.leaving_out = LeavingOut()
         self._skipped: dict[str, str] = {}
         self._over = False
@@ -96,9 +97,9 @@ class Collection:
                 name += f" #{repeats[name]}"
             self.items[name] = item
 
-    def queue_list(self) -> None:
+    def queue_list(self, session: pytest.Session) -> None:
         for name, reason in self._skipped.items():
             self._channel.queue({"event": "test", "id": name, "skip": reason})
-        for name, item in self.items.items():
-            place = {"group": str(item.path), "together": group_of(item)}
+        for (name, item), together in zip(self.items.items(), self.order.together(session)):
+            place = {"group": str(item.path), "together": together}
             self._channel.queue({"event": "test", "id": name, **place})

@@ -182,8 +182,9 @@ class Execution:
             self._channel.send({"event": "ready", **about})
             for command in iter(self._channel.receive, None):
                 if command["op"] == "list":
-                    self._collection.queue_list()
-                    self._channel.send({"event": "listed", **self._options.for_the_leg})
+                    self._collection.queue_list(session)
+                    order = {"keep_order": self._collection.order.is_chosen(session)}
+                    self._channel.send({"event": "listed", **order, **self._options.for_the_leg})
                 for name in command.get("tests", []):
                     self._run_from(session, name)
             self._teardown.catch_up(None)
