@@ -57,6 +57,18 @@ TEST_F(MailboxTest, KeepsATestThatARunnerTookAndDiedWithoutClaiming) {
   EXPECT_EQ(StartAll(), "0123");
 }
 
+TEST_F(MailboxTest, AnEmptyFreshShardSendsOnlyTheNextTestToANewProcess) {
+  mailbox_.CancelOffers();
+  v1::Order order;
+  order.mutable_shard()->set_fresh(true);
+  mailbox_.Deliver(order);
+  EXPECT_TRUE(mailbox_.HasOnlyFreshTests());
+  EXPECT_EQ(mailbox_.Offer(), 0);
+  EXPECT_EQ(StartAll(), "");
+  EXPECT_TRUE(mailbox_.Start(/*fresh_process=*/true).has_value());
+  EXPECT_EQ(StartAll(), "123");
+}
+
 TEST_F(MailboxTest, OffersNothingOnceItIsClosing) {
   v1::Order order;
   order.mutable_close();

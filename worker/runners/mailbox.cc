@@ -22,6 +22,7 @@ void Mailbox::Deliver(const v1::Order& order) {
   if (order.has_close()) closing_ = true;
   if (order.close().abort()) aborted_ = true;
   if (order.has_shard() && failures_left_ == 0) failures_left_ = order.shard().failures_left();
+  if (order.shard().fresh() && order.shard().tests().empty()) needs_new_process_ = true;
   for (const v1::Shard::Test& test : order.shard().tests()) {
     (order.shard().fresh() ? fresh_ : plain_).push_back({test.number(), test.id()});
   }
@@ -94,7 +95,7 @@ bool Mailbox::HasTests() const {
 
 bool Mailbox::HasOnlyFreshTests() const {
   const std::lock_guard lock(mutex_);
-  return plain_.empty() && !fresh_.empty();
+  return plain_.empty() ? !fresh_.empty() : needs_new_process_;
 }
 
 std::set<std::string> Mailbox::left_out() const {
@@ -110,7 +111,8 @@ void Mailbox::LeaveOut(const std::string& path) {
 std::optional<LeasedTest> Mailbox::Start(bool fresh_process) {
   const std::lock_guard lock(mutex_);
   std::deque<LeasedTest>& tests = fresh_process && !fresh_.empty() ? fresh_ : plain_;
-  if (closing_ || tests.empty()) return std::nullopt;
+  if (closing_ || tests.empty() || (needs_new_process_ && !fresh_process)) return std::nullopt;
+  needs_new_process_ = false;
   LeasedTest test = std::move(tests.front());
   tests.pop_front();
   // Under the lock, so that the coordinator hears of this before a recall that misses the test.
@@ -140,7 +142,7 @@ int Mailbox::offer_descriptor() const {
 
 size_t Mailbox::Offer() {
   const std::lock_guard lock(mutex_);
-  if (!closing_) offers_.Make(plain_);
+  if (!closing_ && !needs_new_process_) offers_.Make(plain_);
   return offers_.open().size();
 }
 

@@ -95,6 +95,7 @@ class Mailbox {
   Offers offers_;
   std::set<std::string> left_out_;
   uint32_t failures_left_ = 0;
+  bool needs_new_process_ = false;
   bool list_requested_ = false;
   bool closing_ = false;
   bool aborted_ = false;
