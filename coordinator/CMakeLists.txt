@@ -13,6 +13,7 @@ muster_library(muster_schedule
           schedule/leg/leg_log.cc schedule/leg/loss_policy.cc schedule/leg/ordering.cc
           schedule/leg/pending_evidence.cc schedule/leg/selection.cc schedule/leg/shard_planner.cc
           schedule/leg/test_queue.cc schedule/leg/test_table.cc schedule/leg/test_tracker.cc
+          schedule/leg/failed_files.cc schedule/leg/slot_positions.cc schedule/leg/test_order.cc
   LINKS muster_policy muster_triage)
 
 muster_library(muster_store

@@ -27,9 +27,18 @@ class Loads {
   }
 
   ShardPlanner Planner(double startup_seconds = 0.1) const {
-    return {tests_, slots_, {.now = 0.2, .startup_seconds = startup_seconds}};
+    return {tests_, slots_, positions_, {.now = 0.2, .startup_seconds = startup_seconds}};
   }
   SlotRecord* slot(SlotId id) const { return slots_.at(id); }
+  // The tests become one file, which lists the queued ones first.
+  void KeepOrder() {
+    std::vector<TestOrder::Place> places;
+    for (TestNumber test = 0; test < tests_.size(); ++test) {
+      places.push_back({.rank = tests_.state(test) == TestState::kQueued ? test : test + 100});
+    }
+    tests_.KeepOrder({TestOrder::Sequences::kFiles, places});
+  }
+  void Pass(SlotId id, TestNumber test) { positions_.Lease(*slot(id), {test}); }
 
  private:
   TestNumber Add(char letter) {
@@ -40,6 +49,7 @@ class Loads {
   TestTable tests_;
   std::list<SlotRecord> records_;
   LegSlots slots_;
+  SlotPositions positions_{tests_.order()};
 };
 
 TEST(ShardPlanner, AnIdleSlotTakesTheFarHalfOfTheLargestBacklog) {
@@ -58,6 +68,41 @@ TEST(ShardPlanner, AnIdleSlotTakesTheFarHalfOfTheLargestBacklog) {
     const auto recalls = loads.Planner().Rebalance({{0, loads.slot(0)}});
     EXPECT_EQ(recalls.empty() ? std::vector<TestNumber>() : recalls[0].tests, row.recalled)
         << row.held[1];
+  }
+}
+
+TEST(ShardPlanner, ASlotThatHasPassedABacklogTakesFromItOnlyIfThatPaysForANewProcess) {
+  const struct {
+    TestNumber passed;
+    double startup_seconds;
+    std::vector<TestNumber> recalled;
+  } rows[] = {{0, 99, {3, 4, 5, 6, 7, 8}}, {6, 99, {7, 8}}, {8, 2, {6, 7, 8}}, {8, 99, {}}};
+  for (const auto& row : rows) {
+    Loads loads("", {"", "aaaaaaaaa"});
+    loads.KeepOrder();
+    loads.Pass(0, row.passed);
+    const auto recalls = loads.Planner(row.startup_seconds).Rebalance({{0, loads.slot(0)}});
+    EXPECT_EQ(recalls.empty() ? std::vector<TestNumber>() : recalls[0].tests, row.recalled)
+        << row.passed << " " << row.startup_seconds;
+  }
+}
+
+TEST(ShardPlanner, ASlotThatHasPassedTheQueueRestartsUnlessAnotherWillBeSooner) {
+  using enum ShardPlanner::Next;
+  const struct {
+    std::vector<SlotId> passed;
+    double startup_seconds;
+    ShardPlanner::Next next;
+  } rows[] = {{{}, 9, kShard},
+              {{0}, 9, kNothing},
+              {{0}, 1, kShardInNewProcess},
+              {{0, 1}, 9, kShardInNewProcess}};
+  for (const auto& row : rows) {
+    Loads loads("a", {"", "aa"});
+    loads.KeepOrder();
+    for (const SlotId slot : row.passed) loads.Pass(slot, 0);
+    EXPECT_EQ(loads.Planner(row.startup_seconds).NextFor(*loads.slot(0)), row.next)
+        << row.passed.size() << " " << row.startup_seconds;
   }
 }
 

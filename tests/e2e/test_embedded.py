@@ -51,13 +51,14 @@ def test_an_interrupt_leaves_no_process_behind(project, signal_number):
     assert list((project.scratch / "tmp").iterdir()) == []
 
 
-def test_a_test_that_failed_last_time_runs_first(project):
-    project.write("test_a.py", "def test_a(): pass\ndef test_b(): pass\ndef test_c(): assert False")
+def test_a_file_that_failed_last_time_runs_first(project):
+    project.write("test_a.py", "def test_a(): pass")
+    project.write("test_b.py", "def test_b(): pass\ndef test_c(): assert False")
     orders = []
     for _ in range(2):
         run = project.muster("run", "-j", 1, "--", *PYTEST)
         orders.append(sorted(run.tests, key=lambda name: run.attempt(name)["tests_before"]))
-    assert orders == [["test_a", "test_b", "test_c"], ["test_c", "test_a", "test_b"]]
+    assert orders == [["test_a", "test_b", "test_c"], ["test_b", "test_c", "test_a"]]
 
 
 def test_no_test_waits_behind_a_long_one_while_a_slot_is_idle(project):

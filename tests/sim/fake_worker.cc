@@ -125,11 +125,14 @@ void FakeWorker::List(const Mailbox& mailbox) const {
   v1::Report report;
   for (size_t number = 0; number < scenario_.tests.size(); ++number) {
     v1::Report::Listing& page = *report.mutable_listing();
-    page.add_tests()->set_group(scenario_.tests[number].group);
-    page.mutable_tests()->rbegin()->set_id(absl::StrCat(number));
+    v1::ListedTest& test = *page.add_tests();
+    test.set_id(absl::StrCat(number));
+    test.set_group(scenario_.tests[number].group);
+    test.set_together(scenario_.tests[number].together);
     page.set_first(number < 8);
     page.set_last(number + 1 == scenario_.tests.size());
     if (page.last()) page.set_max_failures(scenario_.max_failures);
+    page.set_keep_order(page.last() && scenario_.order == Scenario::Order::kWholeList);
     if (page.last() || page.tests_size() == 8) mailbox.Report(std::exchange(report, {}));
   }
 }
@@ -155,7 +158,10 @@ bool FakeWorker::Work(Slot& slot) {
     slot.exiting = true;
     promises_.BeginExit(*slot.process);
     slot.busy_until = world_.now + scenario_.exit_seconds;
-    if (scenario_.exit_seconds > 0) return true;
+    // A new process is the price of going backwards.
+    if (scenario_.order != Scenario::Order::kNone && !mailbox.closing())
+      slot.busy_until += scenario_.startup_seconds;
+    if (slot.busy_until > world_.now) return true;
   }
   if (std::exchange(slot.exiting, false) && std::exchange(slot.process, std::nullopt)->spoilt) {
     mailbox.ReportError(v1::ERROR_KIND_EXIT, "the runner exited with code 1");

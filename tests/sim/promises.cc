@@ -18,6 +18,12 @@ v1::Attempt Promises::Execute(const v1::Lease& lease, const LeasedTest& leased, 
                               WorkerId epoch, bool on_bad_worker) {
   using enum Scenario::Habit;
   const Scenario::Test& test = TestOf(leased);
+  if (scenario_.order != Scenario::Order::kNone) {
+    const uint32_t rank = std::stoul(leased.id);
+    uint32_t& reached =
+        process.reached[scenario_.order == Scenario::Order::kFiles ? test.group : ""];
+    Require(std::exchange(reached, rank) <= rank, "a process runs a test after a later one");
+  }
   v1::Attempt attempt;
   attempt.set_outcome(test.habit == kSkips ? v1::OUTCOME_SKIPPED : v1::OUTCOME_PASSED);
   if (on_bad_worker || process.poisoned || (test.habit == kVictim && process.polluted)) {

@@ -38,7 +38,8 @@ class Promises {
     uint32_t tests_run = 0;
     bool polluted = false;
     bool poisoned = false;
-    bool spoilt = false;  // It will exit with an error.
+    bool spoilt = false;                      // It will exit with an error.
+    std::map<std::string, uint32_t> reached;  // The last test that it ran in each sequence.
   };
 
   const Scenario::Test& TestOf(const LeasedTest& test) const;

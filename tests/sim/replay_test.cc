@@ -62,15 +62,16 @@ double StaticShards(const Scenario& scenario, int gpus) {
   return std::ranges::max(ends);
 }
 
-class Replay : public testing::TestWithParam<std::tuple<int, bool>> {};
+class Replay : public testing::TestWithParam<std::tuple<int, bool, Scenario::Order>> {};
 
 TEST_P(Replay, EndsNearTheBound) {
-  const auto [gpus, loses] = GetParam();
+  const auto [gpus, loses, order] = GetParam();
   constexpr int kSeeds = 5;
   double bound = 0, with_redoing = 0, ours = 0, theirs = 0, worst = 0;
   for (uint32_t seed = 1; seed <= kSeeds; ++seed) {
     Scenario scenario{.tests = DrawTests(seed),
                       .on = {"mi300x"},
+                      .order = order,
                       .has_history = true,
                       .startup_seconds = kStartupSeconds,
                       .step_seconds = 0.02};
@@ -85,14 +86,19 @@ TEST_P(Replay, EndsNearTheBound) {
     worst = std::max(worst, seconds / Bound(scenario, gpus));
   }
   std::printf(
-      "simulated: gpus=%d lost=%d bound=%.0f with_redoing=%.0f muster=%.0f over_bound=%.3f "
+      "simulated: keeps_order=%d gpus=%d lost=%d bound=%.0f with_redoing=%.0f muster=%.0f "
+      "over_bound=%.3f "
       "worst=%.3f static=%.0f\n",
-      gpus, loses ? gpus / kWorkers : 0, bound, with_redoing, ours, ours / bound, worst, theirs);
+      order != Scenario::Order::kNone, gpus, loses ? gpus / kWorkers : 0, bound, with_redoing, ours,
+      ours / bound, worst, theirs);
   EXPECT_LT(ours, (loses ? 1.08 : 1.05) * bound);
   EXPECT_LT(ours, theirs);
 }
 
-INSTANTIATE_TEST_SUITE_P(Gpus, Replay, testing::Combine(testing::Values(8, 32), testing::Bool()));
+INSTANTIATE_TEST_SUITE_P(Gpus, Replay,
+                         testing::Combine(testing::Values(8, 32), testing::Bool(),
+                                          testing::Values(Scenario::Order::kNone,
+                                                          Scenario::Order::kFiles)));
 
 }  // namespace
 }  // namespace muster

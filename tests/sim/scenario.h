@@ -22,6 +22,8 @@ struct Scenario {
     kSpoilsExit,  // It passes, and its process exits with an error.
     kKillsWorker,
   };
+  // What a process must run in order. With either, the suite is pytest's.
+  enum class Order { kNone, kFiles, kWholeList };
   struct Test {
     std::string group;
     double seconds = 0;
@@ -29,6 +31,8 @@ struct Scenario {
     Habit habit = Habit::kNone;
     v1::Action rule = v1::ACTION_UNSPECIFIED;
     bool needs_absent_hardware = false;  // Such a scenario is run with --available.
+    std::string together;
+    bool failed_last_time = false;  // With `has_history`.
   };
 
   bool Has(Habit habit) const { return std::ranges::count(tests, habit, &Test::habit) > 0; }
@@ -39,6 +43,7 @@ struct Scenario {
   std::vector<std::string> on = {"cpu"};
   std::vector<v1::Event> runs = {v1::EVENT_PUSH};
   uint32_t retries = 0;
+  Order order = Order::kNone;
   bool gives_back = true;
   bool has_history = false;
   bool cancels = false;

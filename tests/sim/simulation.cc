@@ -26,6 +26,10 @@ v1::RunSpec SpecOf(const Scenario& scenario, v1::Event event) {
   v1::Suite& suite = *spec.add_suites();
   suite.set_name("suite");
   suite.set_runner(v1::RUNNER_KIND_KERNELS);
+  if (scenario.order != Scenario::Order::kNone) {
+    suite.set_runner(v1::RUNNER_KIND_PYTEST);
+    suite.add_command("pytest");
+  }
   suite.set_retries(scenario.retries);
   (*suite.mutable_secret_env())["SECRET"] = "value";
   suite.mutable_on()->Add(scenario.on.begin(), scenario.on.end());
@@ -119,7 +123,10 @@ void Simulation::RecordHistory() {
   leg.set_simulated(true);
   const HistoryStore::Place place = store_->history().PlaceOf(0, run, leg).value();
   for (size_t test = 0; test < scenario_.tests.size(); ++test) {
-    Check(store_->history().Record(place, {absl::StrCat(test), scenario_.tests[test].seconds}));
+    const Scenario::Test& past = scenario_.tests[test];
+    const v1::Outcome outcome = past.failed_last_time ? v1::OUTCOME_FAILED : v1::OUTCOME_PASSED;
+    Check(store_->history().Record(
+        place, {.test = absl::StrCat(test), .seconds = past.seconds, .outcome = outcome}));
   }
 }
 

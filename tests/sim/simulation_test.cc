@@ -57,15 +57,30 @@ Scenario Troubled(uint32_t seed) {
   return scenario;
 }
 
+// The same trouble, for a pytest suite whose files may take turns in its list.
+Scenario TroubledInOrder(uint32_t seed) {
+  Scenario scenario = Troubled(seed);
+  std::mt19937 random(~seed);
+  const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+  scenario.order = below(3) == 0 ? Scenario::Order::kWholeList : Scenario::Order::kFiles;
+  scenario.gives_back = true;
+  const bool interleaved = below(3) == 0, has_ties = below(2) == 0;
+  for (Scenario::Test& test : scenario.tests) {
+    if (interleaved) test.group = absl::StrCat(below(3));
+    if (has_ties && below(3) == 0) test.together = absl::StrCat(below(3));
+    test.failed_last_time = below(20) == 0;
+  }
+  return scenario;
+}
+
 // MUSTER_SEEDS=FIRST-LAST chooses others.
-TEST(Simulation, ThePromisesHoldThroughAnyFaults) {
+void PlaySeeds(Scenario (*draw)(uint32_t seed)) {
   uint32_t first = 1, last = 1000;
   if (const std::string seeds = GetEnv("MUSTER_SEEDS"); !seeds.empty()) {
     ASSERT_TRUE(RE2::FullMatch(seeds, R"((\d+)-(\d+))", &first, &last));
   }
   for (uint32_t seed = first; seed <= last; ++seed) {
-    ASSERT_NO_THROW(Simulation(Troubled(seed), seed).Run())
-        << "MUSTER_SEEDS=" << seed << "-" << seed;
+    ASSERT_NO_THROW(Simulation(draw(seed), seed).Run()) << "MUSTER_SEEDS=" << seed << "-" << seed;
   }
 }
 
@@ -77,6 +92,10 @@ TEST(Simulation, ThePromisesHoldInAFleetSoLargeThatMostStepsAreNotRounds) {
     ASSERT_NO_THROW(Simulation(scenario, seed).Run()) << seed;
   }
 }
+
+TEST(Simulation, ThePromisesHoldThroughAnyFaults) { PlaySeeds(Troubled); }
+
+TEST(Simulation, ThePromisesHoldForASuiteThatKeepsItsOrder) { PlaySeeds(TroubledInOrder); }
 
 TEST(Simulation, ATestThatKillsWorkersCannotHideBehindTestsThatRunForAnExit) {
   EXPECT_NO_THROW(Simulation(Troubled(5248), 5248).Run());
@@ -125,10 +144,11 @@ TEST(Simulation, ATestThatKillsWorkersBeforeItIsHeardToStartIsNamedAlone) {
 }
 
 // The run's simulated time over the least that any schedule could take.
-double TimeOverBound(uint32_t seed, int groups, bool has_history) {
+double TimeOverBound(uint32_t seed, int groups, bool has_history, Scenario::Order order) {
   constexpr int kTests = 400, kSlots = 8;
   std::mt19937 random(seed);
-  Scenario scenario{.workers = {absl::StrCat("cpu:", kSlots)}, .has_history = has_history};
+  Scenario scenario{
+      .workers = {absl::StrCat("cpu:", kSlots)}, .order = order, .has_history = has_history};
   double total = 0, longest = 0;
   for (int test = 0; test < kTests; ++test) {
     const double pareto = std::pow(1 - static_cast<double>(random()) / 0x1p32, -1 / 1.1);
@@ -141,15 +161,21 @@ double TimeOverBound(uint32_t seed, int groups, bool has_history) {
          std::max(longest, total / kSlots);
 }
 
-TEST(Simulation, ALongTailEndsNearTheBoundWithHistoryAndNoSlotIdlesWithout) {
+class LongTail : public testing::TestWithParam<Scenario::Order> {};
+
+TEST_P(LongTail, EndsNearTheBoundWithHistoryAndNoSlotIdlesWithout) {
   for (uint32_t seed = 0; seed < 5; ++seed) {
     for (const int groups : {1, 20}) {
-      EXPECT_LT(TimeOverBound(seed, groups, true), 1.1) << seed << " " << groups;
+      EXPECT_LT(TimeOverBound(seed, groups, true, GetParam()), 1.1) << seed << " " << groups;
       // No schedule that never idles takes twice the bound.
-      EXPECT_LT(TimeOverBound(seed, groups, false), 2) << seed << " " << groups;
+      EXPECT_LT(TimeOverBound(seed, groups, false, GetParam()), 2) << seed << " " << groups;
     }
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(Orders, LongTail,
+                         testing::Values(Scenario::Order::kNone, Scenario::Order::kFiles,
+                                         Scenario::Order::kWholeList));
 
 }  // namespace
 }  // namespace muster

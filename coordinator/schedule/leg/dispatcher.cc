@@ -31,7 +31,8 @@ bool Dispatcher::WantsSlot(double now) const {
   if (leg_.drained() || recovering_in_ != 0) return false;
   if (!leg_.listed()) return slots_.size() < (leg_.spec().trial() ? 1 : kMaxSlotsBeforeListing);
   const std::optional<WorkerId> only_worker = WantsSlotBeyond();
-  return ShardPlanner(leg_.tests(), slots_, {.now = now, .startup_seconds = startup_seconds_})
+  return ShardPlanner(leg_.tests(), slots_, positions_,
+                      {.now = now, .startup_seconds = startup_seconds_})
       .WantsSlot(only_worker ? leg_.tests().retries().at(*only_worker).size() : 0);
 }
 
@@ -73,6 +74,7 @@ void Dispatcher::Remove(SlotRecord& slot) {
   }
   if (--workers_[slot.worker] == 0) workers_.erase(slot.worker);
   unaccounted_.erase(slot.id);
+  positions_.Remove(slot);
   slots_.erase(slot.id);
   table_.Remove(slot);
 }
@@ -102,21 +104,15 @@ void Dispatcher::Receive(SlotRecord& slot, v1::Report report, double now) {
       if (slot.id == lister_ && !leg_.has_list()) ReceiveListing(*report.mutable_listing());
       return;
     case v1::Report::kStarted:
-      if (!moved.empty() && !was_running) slot.busy_since = now;
-      return;
-    case v1::Report::kResult: {
-      const TestNumber test = report.result().test();
-      if (unaccounted_.contains(slot.id) ? !IsOpen(test) : moved.empty()) return;
-      slot.busy_since = now;
-      if (!leg_.Record(std::move(*report.mutable_result()), slot, now)) return;
-      if (slot.phase == kClosing || recovering_in_ != 0) {
-        return leg_.tracker().table().Requeue({test});
-      }
-      // This slot is starting a fresh process anyway.
-      return Lease(slot, {.tests = {test}, .fresh = true}, now);
-    }
+      if (moved.empty()) return;
+      if (!was_running) slot.busy_since = now;
+      return positions_.Start(slot, moved[0]);
+    case v1::Report::kResult:
+      if (unaccounted_.contains(slot.id) ? !IsOpen(report.result().test()) : moved.empty()) return;
+      return ReceiveResult(slot, std::move(*report.mutable_result()), now);
     case v1::Report::kReturned:
       slot.recalling = false;
+      positions_.GiveBack(slot, moved);
       return leg_.tracker().table().Requeue(moved);
     case v1::Report::kError:
       return ReceiveError(slot, report.error());
@@ -152,6 +148,18 @@ void Dispatcher::ReceiveHolding(SlotRecord& slot, const v1::Report::Holding& hol
   holdings.waiting = holding.waiting();
   if (holding.closing()) table_.MoveOn(slot, kClosing);
   slot.busy_since = now;
+}
+
+void Dispatcher::ReceiveResult(SlotRecord& slot, v1::Report::Result result, double now) {
+  const TestNumber test = result.test();
+  slot.busy_since = now;
+  if (!leg_.Record(std::move(result), slot, now)) return;
+  // A slot that is restarting may hold tests that must not follow this one.
+  if (slot.phase == kClosing || recovering_in_ != 0 || positions_.IsRestarting(slot)) {
+    return leg_.tracker().table().Requeue({test});
+  }
+  // This slot is starting a fresh process anyway.
+  Lease(slot, {.tests = {test}, .fresh = true}, now);
 }
 
 void Dispatcher::ReceiveListing(v1::Report::Listing& page) {
@@ -208,7 +216,15 @@ void Dispatcher::Close(SlotRecord& slot, bool abort) {
   actions_.NewOrder(slot.worker, slot.id).mutable_close()->set_abort(abort);
 }
 
+void Dispatcher::Restart(SlotRecord& slot) {
+  actions_.NewOrder(slot.worker, slot.id).mutable_shard()->set_fresh(true);
+  positions_.Restart(slot);
+}
+
 void Dispatcher::Lease(SlotRecord& slot, const Shard& shard, double now) {
+  // Or the old process would first run whatever is leased next.
+  if (shard.fresh && slot.holdings.Idle() && leg_.tests().order().matters()) Restart(slot);
+  positions_.Lease(slot, shard.tests);
   if (slot.holdings.unstarted.empty() && slot.holdings.started.empty()) slot.busy_since = now;
   const uint32_t failures = std::min(leg_.max_failures(), Blocking(leg_.summary().counts()));
   for (auto number = shard.tests.begin(); number != shard.tests.end();) {
@@ -225,10 +241,16 @@ void Dispatcher::Lease(SlotRecord& slot, const Shard& shard, double now) {
   }
 }
 
-void Dispatcher::LeaseNext(SlotRecord& slot, const ShardPlanner& planner, double now) {
-  Shard shard = leg_.tracker().table().Take(planner.NextShard(slot));
-  if (!slot.gives_back()) std::ranges::sort(shard.tests);  // Such a runner keeps to its own order.
+bool Dispatcher::LeaseNext(SlotRecord& slot, const ShardPlanner& planner, double now) {
+  using enum ShardPlanner::Next;
+  const ShardPlanner::Next next = leg_.tests().queue().empty() ? kNothing : planner.NextFor(slot);
+  if (next == kNothing || (next != kShard && !slot.holdings.Idle())) return false;
+  if (next == kShardInNewProcess) Restart(slot);
+  Shard shard = leg_.tracker().table().Take(planner.NextShard(slot), positions_.Of(slot));
+  // Such a runner keeps to its own order.
+  if (!slot.gives_back()) std::ranges::sort(shard.tests);
   Lease(slot, shard, now);
+  return true;
 }
 
 std::optional<WorkerId> Dispatcher::RetryFor(const SlotRecord& slot, bool only_urgent) const {
@@ -278,24 +300,21 @@ void Dispatcher::Feed(const ShardPlanner& planner, double now) {
   std::vector<ShardPlanner::Load> hungry;
   for (const auto& [id, slot] : slots_) {
     if (slot->phase != kWorking) continue;
-    if (slot->holdings.Idle() && !LeaseRetry(*slot, now)) {
-      if (queue.empty()) {
-        hungry.push_back({0, slot});
-        continue;
-      }
-      LeaseNext(*slot, planner, now);
+    if (slot->holdings.Idle() && !LeaseRetry(*slot, now) && !LeaseNext(*slot, planner, now)) {
+      hungry.push_back({0, slot});
+      continue;
     }
     // A slot must run dry before it can take a retry.
     if (tests.probes().contains(slot->worker) || RetryFor(*slot, /*only_urgent=*/true)) continue;
     if (const auto seconds = planner.RunsLow(*slot)) hungry.push_back({*seconds, slot});
   }
   std::ranges::stable_sort(hungry, {}, &ShardPlanner::Load::seconds);
-  auto unserved = hungry.begin();
-  for (; unserved != hungry.end() && !queue.empty() && !queue.NextIsAlone(); ++unserved) {
-    LeaseNext(*unserved->slot, planner, now);
+  std::vector<ShardPlanner::Load> unserved;
+  for (const ShardPlanner::Load& load : hungry) {
+    if (!LeaseNext(*load.slot, planner, now)) unserved.push_back(load);
   }
   if (!queue.empty()) return Recall(planner.ClearWayForLongTests());
-  Recall(planner.Rebalance({unserved, hungry.end()}));
+  Recall(planner.Rebalance(std::move(unserved)));
   if (planner.Recallable() > 0) return;
   for (const auto& [id, slot] : slots_) {
     // One that is still starting may be for a retry.
@@ -304,11 +323,19 @@ void Dispatcher::Feed(const ShardPlanner& planner, double now) {
   }
 }
 
-void Dispatcher::Advance(double now, double lag) {
-  if (recovering_in_ != 0 && unaccounted_.empty()) {
-    recovering_in_ = 0;
-    leg_.EndRecovery(slots_);
+void Dispatcher::EndRecovery() {
+  recovering_in_ = 0;
+  leg_.EndRecovery(slots_);
+  const TestTable& tests = leg_.tests();
+  std::vector<TestNumber> begun;
+  for (TestNumber test = 0; test < tests.size(); ++test) {
+    if (tests[test].has_run || tests.state(test) == TestState::kLeased) begun.push_back(test);
   }
+  positions_.Recover(slots_, begun);
+}
+
+void Dispatcher::Advance(double now, double lag) {
+  if (recovering_in_ != 0 && unaccounted_.empty()) EndRecovery();
   if (recovering_in_ != 0 && !leg_.stopped()) return;
   first_turn_ends_ = INFINITY;
   for (const auto& [id, slot] : slots_) {
@@ -321,7 +348,7 @@ void Dispatcher::Advance(double now, double lag) {
   }
   if (leg_.drained()) return;
   if (!leg_.listed()) return AskForList();
-  Feed(ShardPlanner(leg_.tests(), slots_, {now, lag, startup_seconds_}), now);
+  Feed(ShardPlanner(leg_.tests(), slots_, positions_, {now, lag, startup_seconds_}), now);
 }
 
 }  // namespace muster

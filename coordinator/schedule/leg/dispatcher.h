@@ -52,19 +52,24 @@ class Dispatcher {
  private:
   void ReceiveReady(SlotRecord& slot, double now);
   void ReceiveHolding(SlotRecord& slot, const v1::Report::Holding& holding, double now);
+  void ReceiveResult(SlotRecord& slot, v1::Report::Result result, double now);
   void ReceiveListing(v1::Report::Listing& page);
   void ReceiveError(SlotRecord& slot, const v1::LegError& error);
   void ReceiveClosed(SlotRecord& slot, const v1::Report::Closed& closed);
   bool IsOpen(TestNumber test) const;
   void Remove(SlotRecord& slot);
 
+  void EndRecovery();
   void AskForList();
   void Feed(const ShardPlanner& planner, double now);
   // Returns whether there was one for that idle slot.
   bool LeaseRetry(SlotRecord& slot, double now);
   // The worker on which the next retry for that slot failed.
   std::optional<WorkerId> RetryFor(const SlotRecord& slot, bool only_urgent) const;
-  void LeaseNext(SlotRecord& slot, const ShardPlanner& planner, double now);
+  // Returns whether the queue had a shard that the slot can take as it is.
+  bool LeaseNext(SlotRecord& slot, const ShardPlanner& planner, double now);
+  // The idle slot's next test goes to a new process.
+  void Restart(SlotRecord& slot);
   void Lease(SlotRecord& slot, const Shard& shard, double now);
   void Recall(const std::vector<ShardPlanner::Recall>& recalls);
   void Close(SlotRecord& slot, bool abort = false);
@@ -73,6 +78,7 @@ class Dispatcher {
   SlotTable& table_;
   Actions& actions_;
   LegSlots slots_;
+  SlotPositions positions_{leg_.tests().order()};
   std::map<WorkerId, size_t> workers_;
   SlotId lister_ = 0;
   v1::Report::Listing listing_;  // Its pages so far.

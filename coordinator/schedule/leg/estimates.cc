@@ -16,7 +16,7 @@ constexpr double kPriorWeight = 5;
 void Estimates::Add(uint32_t group, std::optional<double> history_seconds, bool whole) {
   const float seconds = history_seconds ? std::max(*history_seconds, kLeastSeconds) : 0;
   tests_.push_back({group, seconds, whole});
-  groups_.resize(group + 1);
+  if (group >= groups_.size()) groups_.resize(group + 1);
   known_seconds_left_ += seconds;
   if (!history_seconds) ++unknown_left_;
 }

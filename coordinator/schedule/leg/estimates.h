@@ -11,7 +11,7 @@ namespace muster {
 // their leg have taken so far.
 class Estimates {
  public:
-  // Tests are added in order, and groups are numbered from 0 in order of appearance.
+  // Tests are added in order, and groups are numbered from 0.
   void Add(uint32_t group, std::optional<double> history_seconds, bool whole = false);
   // `seconds` is absent if the test ended without running.
   void Finish(TestNumber test, std::optional<double> seconds);

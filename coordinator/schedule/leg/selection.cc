@@ -7,6 +7,7 @@
 #include "common/base/patterns.h"
 #include "common/base/text.h"
 #include "common/model/legs.h"
+#include "common/model/runner_traits.h"
 
 namespace muster {
 namespace {
@@ -68,7 +69,7 @@ bool AreOneGroup(const v1::ListedTest& a, const v1::ListedTest& b) {
 Selection::Selection(const v1::Report::Listing& listing, const v1::RunSpec& spec,
                      const v1::Suite& suite, const v1::Leg& leg, const RuleBook& rules) {
   const Needs needs(suite, leg);
-  absl::flat_hash_map<absl::string_view, size_t> only, place_of;
+  absl::flat_hash_map<absl::string_view, size_t> only, place_of, files;
   for (const std::string& id : suite.only_tests()) only.emplace(id, only.size());
   // Until they are sorted, `group` is a test's place: those that belong together move up to the
   // first.
@@ -90,7 +91,14 @@ Selection::Selection(const v1::Report::Listing& listing, const v1::RunSpec& spec
                        ? tests.size()
                        : place_of.try_emplace(test.together(), tests.size()).first->second;
     chosen.whole = spec.trial() || suite.whole_groups() || !test.together().empty();
+    chosen.place.file = files.try_emplace(test.group(), files.size()).first->second;
+    chosen.place.rank = tests.size();
     tests.push_back(std::move(chosen));
+  }
+  // A trial has an order of its own.
+  if (!spec.trial() && (listing.keep_order() || TraitsOf(suite.runner()).keeps_order)) {
+    sequences =
+        listing.keep_order() ? TestOrder::Sequences::kWholeList : TestOrder::Sequences::kFiles;
   }
   std::ranges::stable_sort(tests, {}, &Test::group);
   for (uint32_t i = 0, group = 0; i < tests.size(); ++i) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "coordinator/schedule/leg/test_order.h"
 #include "coordinator/triage/rule_book.h"
 #include "muster/v1/worker_service.pb.h"
 
@@ -18,12 +19,14 @@ struct Selection {
     std::vector<uint32_t> rules;
     uint32_t group = 0;
     bool whole = false;  // Its group must not be split between slots.
+    TestOrder::Place place;
   };
 
   Selection(const v1::Report::Listing& listing, const v1::RunSpec& spec, const v1::Suite& suite,
             const v1::Leg& leg, const RuleBook& rules);
 
   std::vector<Test> tests;
+  TestOrder::Sequences sequences = TestOrder::Sequences::kNone;
   absl::flat_hash_set<absl::string_view> listed;  // Also those that are not the leg's.
   std::vector<std::string> errors;
   // Whether any listed test is meant for this leg, before the run is narrowed. Only the patterns of

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <deque>
+#include <optional>
 #include <vector>
 
 #include "coordinator/schedule/fleet/slot_table.h"
+#include "coordinator/schedule/leg/slot_positions.h"
 #include "coordinator/schedule/leg/test_table.h"
 
 namespace muster {
@@ -25,9 +28,24 @@ class ShardPlanner {
     std::vector<TestNumber> tests;
   };
 
-  ShardPlanner(const TestTable& tests, const LegSlots& slots, Timing timing)
-      : tests_(tests), estimates_(tests.estimates()), slots_(slots), timing_(timing) {}
+  // What a slot can have from the queue.
+  enum class Next {
+    kNothing,  // Its process has passed all that there is, and another slot will take that in time.
+    kShard,
+    kShardOnceIdle,
+    kShardInNewProcess,  // Also only once it is idle.
+  };
 
+  ShardPlanner(const TestTable& tests, const LegSlots& slots, const SlotPositions& positions,
+               Timing timing)
+      : tests_(tests),
+        estimates_(tests.estimates()),
+        slots_(slots),
+        positions_(positions),
+        timing_(timing) {}
+
+  // The queue must not be empty.
+  Next NextFor(const SlotRecord& slot) const;
   ShardSize NextShard(const SlotRecord& slot) const;
   // The work that a slot has left, if that is so little that it needs its next shard now.
   std::optional<double> RunsLow(const SlotRecord& slot) const;
@@ -45,17 +63,27 @@ class ShardPlanner {
   bool WantsSlot(size_t retries) const;
 
  private:
-  // The far part of its backlog, of about so many seconds.
-  Recall FarPart(SlotRecord& holder, double seconds) const;
+  // A slot's part of the remaining work.
+  double Share() const;
+  // More work than this is better shared out in the order of the list, so that no slot gets ahead.
+  double BigSeconds() const;
+  // The far part of its backlog, of about so many seconds, as far as a `taker` has not passed it.
+  Recall FarPart(SlotRecord& holder, double seconds, const Position* taker = nullptr) const;
+  // Takes from one of the `holders` for the hungry slot, and removes that one, if that is any gain.
+  std::optional<Recall> Relieve(std::deque<Load>& holders, const Load& hungry, double worth) const;
   // Expected seconds of the slot's unstarted tests, counted no further than `enough`.
   double Backlog(const SlotRecord& slot, double enough) const;
   // Expected seconds until the running test ends. One that is late gets as long again.
   double RunningSeconds(const SlotRecord& slot) const;
-  bool CanGiveBack(const SlotRecord& slot) const;
+  bool CanMove(TestNumber test) const;
+  // The last test that it could give back.
+  std::optional<TestNumber> LastToGiveBack(const SlotRecord& slot) const;
+  bool CanGiveBack(const SlotRecord& slot) const { return LastToGiveBack(slot).has_value(); }
 
   const TestTable& tests_;
   const Estimates& estimates_;
   const LegSlots& slots_;
+  const SlotPositions& positions_;
   const Timing timing_;
 };
 

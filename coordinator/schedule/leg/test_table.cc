@@ -57,19 +57,19 @@ void TestTable::Move(TestNumber test, TestState to) {
 
 void TestTable::Enqueue(const std::vector<TestNumber>& first, const std::vector<TestNumber>& rest,
                         size_t slots) {
-  for (const TestNumber test : first) {
-    Move(test, kQueued);
-    queue_.PushBack({test}, isolate_);
+  const auto push = [this](const std::vector<Stretch>& stretches) {
+    for (const Stretch& stretch : stretches) {
+      for (const TestNumber test : stretch) Move(test, kQueued);
+      queue_.PushBack(stretch, isolate_);
+    }
+  };
+  if (order_.matters()) {
+    push(OrderForSlots(first, estimates_, order_, 1));
+  } else {
+    for (const TestNumber test : first) push({{test}});
   }
   queue_.PushBreak();  // GoogleTest would run them in its own order, among the rest.
-  for (Stretch& stretch : OrderLongestFirst(rest, estimates_, slots)) {
-    for (const TestNumber test : stretch) Move(test, kQueued);
-    if (!isolate_ || estimates_.StaysWhole(stretch[0])) {
-      queue_.PushBack(std::move(stretch), isolate_);
-      continue;
-    }
-    for (const TestNumber test : stretch) queue_.PushBack({test}, /*fresh=*/true);
-  }
+  push(OrderForSlots(rest, estimates_, order_, slots));
 }
 
 bool TestTable::TakeTurn(TestNumber number) {
@@ -101,9 +101,8 @@ void TestTable::Requeue(const std::vector<TestNumber>& tests) {
       together.push_back(number);
     }
   }
-  std::vector<Stretch> stretches = SplitByGroup(together, estimates_);
-  std::for_each(stretches.rbegin(), stretches.rend(),
-                [&](Stretch& stretch) { queue_.PushFront(std::move(stretch)); });
+  SortAsListed(together, order_);
+  queue_.PushFront(together);
 }
 
 void TestTable::AwaitRetry(TestNumber test, WorkerId worker, bool on_that_worker) {
@@ -121,8 +120,8 @@ void TestTable::Finish(TestNumber number, v1::Outcome outcome) {
   Move(number, kDone);
 }
 
-Shard TestTable::Take(ShardSize size) {
-  Shard shard = queue_.Take(size);
+Shard TestTable::Take(const ShardSize& size, const Position& position) {
+  Shard shard = queue_.Take(size, position);
   for (const TestNumber test : shard.tests) Move(test, kLeased);
   return shard;
 }

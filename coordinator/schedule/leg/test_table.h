@@ -33,7 +33,9 @@ class TestTable {
     Tally tally;
     v1::Outcome outcome = v1::OUTCOME_UNSPECIFIED;  // Once it is logged.
     uint8_t strikes = 0;
+    bool has_run = false;  // Whether or not that attempt counts.
     bool lost_before = false;
+    bool goes_first = false;  // For a failure in the last run.
     // Nobody saw how its process ended. It runs once more for that, even if it has its outcome.
     bool owes_exit = false;
   };
@@ -46,6 +48,7 @@ class TestTable {
 
   // Tests are numbered as they are added. The other arguments are as for Estimates::Add.
   void Add(Test test, uint32_t group, std::optional<double> history_seconds, bool whole = false);
+  void KeepOrder(TestOrder order) { order_ = std::move(order); }
 
   size_t size() const { return tests_.size(); }
   Test& operator[](TestNumber test) { return tests_[test]; }
@@ -53,6 +56,7 @@ class TestTable {
   TestState state(TestNumber test) const { return states_[test]; }
   size_t count(TestState state) const { return counts_[static_cast<size_t>(state)]; }
   const Estimates& estimates() const { return estimates_; }
+  const TestOrder& order() const { return order_; }
   const TestQueue& queue() const { return queue_; }
   const Retries& retries() const { return retries_; }  // By the worker to avoid.
   const Retries& probes() const { return probes_; }    // By the worker to run on.
@@ -60,7 +64,7 @@ class TestTable {
   // If not empty, a move was asked for that the states forbid, which is a bug of the coordinator.
   const std::string& fault() const { return fault_; }
 
-  // Queues listed tests: `first` one by one, and then the rest in the best order for so many slots.
+  // Queues listed tests in the best order for so many slots, `first` before the rest.
   void Enqueue(const std::vector<TestNumber>& first, const std::vector<TestNumber>& rest,
                size_t slots);
   // For tests that must run and were not to be retried. They go before those that never were
@@ -71,8 +75,9 @@ class TestTable {
   // `outcome` is the one that was logged.
   void Finish(TestNumber test, v1::Outcome outcome);
 
-  // These lease tests. There must be one.
-  Shard Take(ShardSize size);
+  // These lease tests. There must be one, which a process at that position can take.
+  Shard Take(const ShardSize& size, const Position& position);
+  Shard Take(const ShardSize& size) { return Take(size, Position(order_)); }
   TestNumber TakeRetry(WorkerId worker, bool on_that_worker = false);
   // Empties the lists of retries, or only that of one worker's probes. The caller places the tests.
   std::vector<TestNumber> WithdrawRetries();
@@ -93,8 +98,9 @@ class TestTable {
   std::vector<TestState> states_;
   std::array<size_t, static_cast<size_t>(TestState::kDone) + 1> counts_ = {};
   Estimates estimates_;
+  TestOrder order_;
   // Where the waiting tests stand in line. Each is in at most one, so the list bounds them all.
-  TestQueue queue_{estimates_};
+  TestQueue queue_{estimates_, order_};
   Retries retries_;
   Retries probes_;
   std::deque<TestNumber> turns_;  // Only the first is out, so that none dies of another.

@@ -7,6 +7,8 @@
 #include "common/base/text.h"
 #include "common/model/names.h"
 #include "common/model/outcomes.h"
+#include "common/model/runner_traits.h"
+#include "coordinator/schedule/leg/failed_files.h"
 #include "coordinator/schedule/leg/loss_policy.h"
 
 namespace muster {
@@ -19,18 +21,39 @@ std::string DescribePoisoning(const v1::RunEvent::Result& result) {
       " before it, of which the last were:\n  ", absl::StrJoin(result.preceded_by(), "\n  "));
 }
 
+// Which tests go first because of a failure in the last run.
+std::vector<bool> ChooseFirst(Selection& selection, const Judge& judge, bool by_file) {
+  std::vector<bool> first;
+  for (const Selection::Test& test : selection.tests) {
+    const TestHistory* past = judge.HistoryOf(test.listed->id());
+    first.push_back(past != nullptr && past->failed_last_time && !test.skip &&
+                    (by_file || !test.whole));
+  }
+  if (by_file) first = JoinFailedFiles(selection.tests, first);
+  if (selection.sequences == TestOrder::Sequences::kWholeList) first.assign(first.size(), false);
+  return first;
+}
+
 }  // namespace
 
 void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_early, size_t slots) {
   stops_early_ = stops_early;
   judge_.emplace(spec_, std::move(history));
+  const std::vector<bool> first =
+      ChooseFirst(selection, *judge_, TraitsOf(suite_.runner()).keeps_order);
   std::vector<const std::string*> ids;
+  std::vector<TestOrder::Place> places;
   for (Selection::Test& test : selection.tests) {
     const std::string& id = *ids.emplace_back(&test.listed->id());
     const TestHistory* past = judge_->HistoryOf(id);
-    table_.Add({.id = id, .tally = {.ending = {.rules = std::move(test.rules)}}}, test.group,
-               past != nullptr ? std::optional(past->seconds) : std::nullopt, test.whole);
+    table_.Add({.id = id,
+                .tally = {.ending = {.rules = std::move(test.rules)}},
+                .goes_first = first[table_.size()]},
+               test.group, past != nullptr ? std::optional(past->seconds) : std::nullopt,
+               test.whole);
+    places.push_back(test.place);
   }
+  table_.KeepOrder({selection.sequences, std::move(places)});
   log_.AddListed(ids);
   std::vector<TestNumber> to_run;
   for (TestNumber test = 0; test < table_.size(); ++test) {
@@ -47,11 +70,7 @@ void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_ear
 
 void TestTracker::Enqueue(const std::vector<TestNumber>& tests, size_t slots) {
   std::vector<TestNumber> first, rest;
-  for (const TestNumber test : tests) {
-    const TestHistory* past = judge_->HistoryOf(table_[test].id);
-    const bool failed = past != nullptr && past->failed_last_time;
-    (failed && !table_.estimates().StaysWhole(test) ? first : rest).push_back(test);
-  }
+  for (const TestNumber test : tests) (table_[test].goes_first ? first : rest).push_back(test);
   table_.Enqueue(first, rest, slots);
 }
 
@@ -91,6 +110,7 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
   AttemptEffect effect =
       muster::ApplyAttempt(std::move(test.tally), std::move(facts), RulesFor(number));
   test.tally = std::move(effect.tally);
+  test.has_run = true;
   test.owes_exit = false;
   if (effect.next == NextStep::kRunFresh) {
     inherited_faults_[number] = DescribePoisoning(event);
