@@ -19,7 +19,10 @@ absl::StatusOr<WatchResult> Repeat(const RunOptions& options, const std::string&
   spec = before.spec();
   // What comes back goes here, and not where the first client happened to be.
   std::error_code ignored;
-  if (target.embedded == nullptr) spec.set_directory(std::filesystem::current_path(ignored));
+  if (target.embedded == nullptr && !std::filesystem::equivalent(spec.directory(), ".", ignored)) {
+    spec.set_directory(std::filesystem::current_path(ignored));
+    spec.clear_root();
+  }
   ASSIGN_OR_RETURN(const v1::RepeatRunRequest request,
                    RequestToRepeat(name, spec, options.pass_env));
   ASSIGN_OR_RETURN(const v1::Run run, target.connection.Repeat(request));

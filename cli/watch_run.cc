@@ -9,6 +9,7 @@
 #include "client/reports/github.h"
 #include "client/reports/summary.h"
 #include "client/rerun.h"
+#include "client/session_files.h"
 #include "common/base/files.h"
 
 namespace muster {
@@ -21,6 +22,25 @@ int ExitCodeOf(const RunRecord& record) {
   return status == v1::STATUS_FAILED || record.HasFailure() ? kExitFailed : kExitIncomplete;
 }
 
+void FetchFiles(const Connection& connection, const v1::RunSpec& spec, const RunOptions& options,
+                WatchResult& watched) {
+  const RunRecord& record = watched.record;
+  const auto has_files = [](const RunRecord::Leg& leg) {
+    return !leg.artifacts.empty() || (leg.session && !leg.session->files().empty());
+  };
+  if (std::ranges::none_of(record.legs(), has_files)) return;
+  const std::unique_ptr<Blobs> blobs = connection.OpenBlobs();
+  const auto note = FetchArtifacts(record, *blobs, options.artifacts, spec.directory());
+  watched.note = note.value_or("");
+  watched.status = note.status();
+  if (spec.root().empty()) return;
+  absl::StatusOr<SessionFiles> files = FetchSessionFiles(record, *blobs, spec.root());
+  watched.status.Update(files.status());
+  if (!files.ok()) return;
+  watched.note += files->note;
+  watched.returned = std::move(files->written);
+}
+
 }  // namespace
 
 WatchResult WatchRun(Connection& connection, const v1::Run& run, const v1::RunSpec& spec,
@@ -31,13 +51,8 @@ WatchResult WatchRun(Connection& connection, const v1::Run& run, const v1::RunSp
   const auto make = Terminal::IsInteractive() ? MakeLiveProgress : MakeLogProgress;
   Follow(connection, record, *make(record, Terminal::Colours()),
          [] { return CaughtSignal() != 0; });
-  const bool any =
-      std::ranges::any_of(record.legs(), [](const auto& leg) { return !leg.artifacts.empty(); });
-  if (any && role == WatchRole::kOwner && CaughtSignal() == 0) {
-    const auto note =
-        FetchArtifacts(record, *connection.OpenBlobs(), options.artifacts, spec.directory());
-    watched.note = note.value_or("");
-    watched.status = note.status();
+  if (role == WatchRole::kOwner && CaughtSignal() == 0) {
+    FetchFiles(connection, spec, options, watched);
   }
   return watched;
 }
@@ -46,8 +61,8 @@ int Conclude(const WatchResult& watched, const v1::RunSpec& spec, const RunOptio
              WatchRole role, WorkflowCommandPause& pause) {
   const RunRecord& record = watched.record;
   // Before the summary, which a full pipe could hold up. Another's suites may name no file here.
-  absl::Status status =
-      options.reports.Write(record, role == WatchRole::kOwner ? spec : v1::RunSpec());
+  absl::Status status = options.reports.Write(
+      record, role == WatchRole::kOwner ? spec : v1::RunSpec(), watched.returned);
   status.Update(watched.status);
   if (!record.run().id().empty()) {
     const auto rerun = [&](const v1::Leg& leg, const RunRecord::Test& test) {

@@ -9,14 +9,15 @@
 namespace muster {
 
 enum class WatchRole {
-  kOwner,     // An interrupt cancels the run, and its artifacts are fetched.
+  kOwner,     // An interrupt cancels the run, and its files are fetched.
   kOnlooker,  // An interrupt only ends the watching.
 };
 
 struct WatchResult {
   RunRecord record;
   std::string note;
-  absl::Status status;  // Of fetching the artifacts.
+  absl::Status status;             // Of fetching files.
+  std::set<std::string> returned;  // As in SessionFiles.
 };
 
 // Shows the run's progress until it is over.

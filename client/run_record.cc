@@ -116,6 +116,7 @@ absl::Status RunRecord::Apply(v1::RunEvent event) {
   if (event.has_warning()) leg.warnings.push_back(event.warning().message());
   if (event.has_artifacts()) leg.artifacts[event.artifacts().worker()] = event.artifacts().tree();
   if (event.has_missing()) leg.missing.MergeFrom(event.missing());
+  if (event.has_session()) leg.session = event.session().end();
   if (event.has_listed()) {
     for (const std::string& id : event.listed().ids()) leg.tests.emplace_back().id = id;
     leg.counts.set_listed(leg.tests.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,7 @@ class RunRecord {
     std::vector<v1::LegError> errors;
     std::vector<std::string> warnings;
     v1::RunEvent::Missing missing;
+    std::optional<v1::SessionEnd> session;
     std::map<std::string, std::string> artifacts;  // The digest of each worker's tree.
     v1::Counts counts;                             // Of `tests`, so ahead of the summary's.
   };

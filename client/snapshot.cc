@@ -145,6 +145,28 @@ std::vector<fs::path> ProgramsOf(const v1::Suite& suite) {
   return {words[0]};
 }
 
+// Whether its arguments choose or order tests by what pytest's cache says of the last run.
+bool ReadsPytestCache(const v1::Suite& suite) {
+  static const LazyRE2 kOption = {
+      R"((^|\s)--(lf|last-failed|ff|failed-first|nf|new-first|sw|stepwise|cache-show)\b)"};
+  std::vector<std::string> words(suite.command().begin(), suite.command().end());
+  words.insert(words.end(), suite.narrowing().begin(), suite.narrowing().end());
+  if (suite.env().contains("PYTEST_ADDOPTS")) words.push_back(suite.env().at("PYTEST_ADDOPTS"));
+  return TraitsOf(suite.runner()).python && std::ranges::any_of(words, [](const std::string& word) {
+           return RE2::PartialMatch(word, *kOption);
+         });
+}
+
+// pytest keeps it beside its configuration file, which may be above `directory` or just below it.
+std::vector<fs::path> PytestCachesOf(const fs::path& directory, const fs::path& root) {
+  std::vector<fs::path> caches = {".pytest_cache", "*/.pytest_cache"};
+  for (fs::path above = directory; above != root && above.has_relative_path();) {
+    above = above.parent_path();
+    caches.push_back(above / ".pytest_cache");
+  }
+  return caches;
+}
+
 // The root as the shell names it, if a link leads there. Build tools write that into their files.
 std::string AliasOf(const fs::path& root) {
   std::error_code ignored;
@@ -178,6 +200,8 @@ absl::StatusOr<Packed> TakeSnapshot(const FileChoice& files, Blobs& blobs,
     for (const fs::path& program : ProgramsOf(suite)) {
       if (CheckPathPattern(inside(program)).ok()) include.push_back(inside(program));
     }
+    if (!ReadsPytestCache(suite)) continue;
+    for (const fs::path& cache : PytestCachesOf(directory, root)) include.push_back(inside(cache));
   }
   for (const std::string& pattern : files.ignore) {
     if (!CheckPathPattern(ignore.emplace_back(inside(pattern))).ok()) {

@@ -15,7 +15,8 @@ inline constexpr char kArtifactsFolder[] = "muster-artifacts";
 
 // Stores the tree that the spec's directory is in, as it is now, and names it in the spec: what git
 // does not ignore, or everything where there is no repository; the programs that the suites name;
-// and as `files` says. Any of that which cannot be read is an error.
+// pytest's cache, for options such as --lf; and as `files` says. Any of that which cannot be read
+// is an error.
 absl::StatusOr<Packed> TakeSnapshot(const FileChoice& files, Blobs& blobs,
                                     const Cancelled& cancelled, v1::RunSpec& spec);
 

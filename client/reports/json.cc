@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/analysis/problems.h"
+#include "client/reports/terminal.h"
 #include "common/model/names.h"
 
 namespace muster {
@@ -123,6 +124,7 @@ Json WithoutTests(const RunRecord::Leg& leg) {
   json["simulated"] = summary.simulated();
   json["seconds"] = Number(summary.seconds());
   json["warnings"] = leg.warnings;
+  if (leg.session) SetUnlessEmpty(json, "summary", Uncoloured(leg.session->summary()));
   for (const std::string& id : leg.missing.skipped()) {
     json["missing"].push_back({{"id", id}, {"now", "skipped"}});
   }

@@ -57,7 +57,8 @@ absl::Status ReportFiles::Prepare() const {
   return absl::OkStatus();
 }
 
-absl::Status ReportFiles::Write(const RunRecord& record, const v1::RunSpec& spec) const {
+absl::Status ReportFiles::Write(const RunRecord& record, const v1::RunSpec& spec,
+                                const std::set<std::string>& returned) const {
   Legs all;
   std::map<fs::path, Legs> asked_for;
   for (const RunRecord::Leg& leg : record.legs()) {
@@ -67,6 +68,8 @@ absl::Status ReportFiles::Write(const RunRecord& record, const v1::RunSpec& spec
   }
   absl::Status status;
   for (const auto& [path, legs] : asked_for) {
+    const bool is_here = spec.snapshot().empty() || returned.contains(path.lexically_normal());
+    if (legs.size() == 1 && legs[0]->session && is_here) continue;
     const v1::RunnerKind native = legs.size() == 1
                                       ? SuiteNamed(spec, legs[0]->summary.suite()).runner()
                                       : v1::RUNNER_KIND_UNSPECIFIED;

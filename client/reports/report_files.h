@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -16,9 +17,11 @@ struct ReportFiles {
 
   // Makes their folders, so that a bad path is found before the run and not after it.
   absl::Status Prepare() const;
-  // Also writes the JUnit files that the suites' own arguments ask for. One file that fails does
-  // not stop the others.
-  absl::Status Write(const RunRecord& record, const v1::RunSpec& spec) const;
+  // Also writes the JUnit files that the suites' own arguments ask for, where their framework has
+  // not. `returned` are the files that came back from a snapshot. One file that fails does not stop
+  // the others.
+  absl::Status Write(const RunRecord& record, const v1::RunSpec& spec,
+                     const std::set<std::string>& returned = {}) const;
 };
 
 }  // namespace muster

@@ -125,6 +125,20 @@ std::string FormatProblems(const RunRecord& record, const RerunCommand& rerun, c
                       Plural(found.size(), "cause"), ":\n", FormatTable(digest));
 }
 
+// What pytest and its plugins print at the end: warnings, durations, coverage and so on.
+std::string FormatSessions(const RunRecord& record, const Paint& paint) {
+  std::string text;
+  for (const RunRecord::Leg& leg : record.legs()) {
+    if (!leg.session) continue;
+    const std::string summary(absl::StripTrailingAsciiWhitespace(leg.session->summary()));
+    if (summary.empty()) continue;
+    absl::StrAppend(&text, "\n",
+                    record.legs().size() == 1 ? "" : paint.Bold(LegTitle(leg.summary) + ":") + "\n",
+                    paint.Quote(summary.substr(summary.find_first_not_of('\n'))), "\n");
+  }
+  return text;
+}
+
 std::string FormatWarnings(const RunRecord& record, const Paint& paint) {
   std::string text;
   for (const RunRecord::Leg& leg : record.legs()) {
@@ -172,10 +186,10 @@ std::string FormatSummary(const RunRecord& record, const RerunCommand& rerun, co
   const v1::Run& run = record.run();
   const bool simulated = std::ranges::any_of(
       record.legs(), [](const RunRecord::Leg& leg) { return leg.summary.simulated(); });
-  return absl::StrCat(FormatProblems(record, rerun, paint), FormatWarnings(record, paint), "\n",
-                      FormatLegs(record, paint), "\nrun ", PrintableLine(run.id()), " ",
-                      paint.As(run.status(), Name(run.status())), " in ",
-                      FormatSeconds(run.wall_seconds()),
+  return absl::StrCat(FormatProblems(record, rerun, paint), FormatSessions(record, paint),
+                      FormatWarnings(record, paint), "\n", FormatLegs(record, paint), "\nrun ",
+                      PrintableLine(run.id()), " ", paint.As(run.status(), Name(run.status())),
+                      " in ", FormatSeconds(run.wall_seconds()),
                       simulated ? ", with simulated hardware" : "",
                       run.url().empty() ? "" : ": " + PrintableLine(run.url()), "\n");
 }

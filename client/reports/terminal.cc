@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace muster {
 namespace {
@@ -26,6 +27,15 @@ std::string Paint::As(v1::Status status, const std::string& text) const {
   if (status == v1::STATUS_PASSED) return With("1;32", text);
   if (status == v1::STATUS_FAILED) return Bad(text);
   return status > v1::STATUS_FAILED ? Doubtful(text) : text;
+}
+
+std::string Paint::Quote(std::string_view bytes) const {
+  if (!colour_) return Printable(Uncoloured(std::string(bytes)));
+  static const LazyRE2 kUpToColour = {"(?s)(.*?)(\x1b\\[[0-9;]*m)", RE2::Latin1};
+  re2::StringPiece rest(bytes.data(), bytes.size());
+  std::string quoted, text, code;
+  while (RE2::Consume(&rest, *kUpToColour, &text, &code)) quoted += Printable(text) + code;
+  return quoted + Printable({rest.data(), rest.size()}) + (code.empty() ? "" : "\x1b[0m");
 }
 
 bool Terminal::IsInteractive() {

@@ -18,6 +18,9 @@ class Paint {
   std::string Doubtful(const std::string& text) const { return With("33", text); }
   // In the colour of that status.
   std::string As(v1::Status status, const std::string& text) const;
+  // Users' text, made safe to print. It keeps its own colours if these are on.
+  std::string Quote(std::string_view bytes) const;
+  bool colour() const { return colour_; }
 
  private:
   std::string With(const char* code, const std::string& text) const;

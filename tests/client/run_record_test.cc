@@ -1,24 +1,9 @@
 #include "client/run_record.h"
 
-#include <google/protobuf/text_format.h>
-
-#include "tests/checks.h"
+#include "tests/client/records.h"
 
 namespace muster {
 namespace {
-
-v1::RunEvent Event(const std::string& text) {
-  v1::RunEvent event;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &event)) << text;
-  return event;
-}
-
-RunRecord RecordOf(const std::vector<std::string>& events) {
-  RunRecord record(Event("run { status: STATUS_RUNNING legs { status: STATUS_RUNNING } }").run());
-  EXPECT_TRUE(record.Apply(Event("listed { ids: ['a', 'b'] }")).ok());
-  for (const std::string& text : events) EXPECT_TRUE(record.Apply(Event(text)).ok());
-  return record;
-}
 
 TEST(RunRecord, WithoutTheEndOfItsLogIsIncompleteAndTheRestHasNotRun) {
   RunRecord record =
