@@ -1,12 +1,17 @@
 #include "cli/watch_run.h"
 
+#include <unistd.h>
+
 #include <fstream>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "cli/exit_code.h"
 #include "cli/interrupts.h"
 #include "client/artifacts.h"
 #include "client/follow.h"
 #include "client/reports/github.h"
+#include "client/reports/phrases.h"
 #include "client/reports/summary.h"
 #include "client/rerun.h"
 #include "client/session_files.h"
@@ -18,6 +23,7 @@ namespace {
 int ExitCodeOf(const RunRecord& record) {
   const v1::Status status = record.run().status();
   if (CaughtSignal() != 0) return kExitSignal + CaughtSignal();
+  if (!record.UsageErrors().empty()) return kExitUsage;
   if (status == v1::STATUS_PASSED || status == v1::STATUS_WITHHELD) return kExitPassed;
   return status == v1::STATUS_FAILED || record.HasFailure() ? kExitFailed : kExitIncomplete;
 }
@@ -64,11 +70,20 @@ int Conclude(const WatchResult& watched, const v1::RunSpec& spec, const RunOptio
   absl::Status status = options.reports.Write(
       record, role == WatchRole::kOwner ? spec : v1::RunSpec(), watched.returned);
   status.Update(watched.status);
-  if (!record.run().id().empty()) {
+  const std::vector<std::string> refusals = record.UsageErrors();
+  const auto has_more = [](const RunRecord::Leg& leg) {
+    return !leg.tests.empty() || !std::ranges::all_of(leg.errors, &v1::LegError::usage);
+  };
+  if (!record.run().id().empty() &&
+      (refusals.empty() || std::ranges::any_of(record.legs(), has_more))) {
     const auto rerun = [&](const v1::Leg& leg, const RunRecord::Test& test) {
       return RerunCommandOf(options.submission, spec, leg, test, options.target.simulate);
     };
     Terminal::Print(FormatSummary(record, rerun, Terminal::Colours()) + watched.note);
+  }
+  for (const std::string& refusal : refusals) {
+    const std::string text = PlainText(refusal);
+    WriteAll(STDERR_FILENO, absl::StrCat("muster: ", absl::StripAsciiWhitespace(text), "\n"));
   }
   if (pause.on_github()) {
     pause.Queue(FormatAnnotations(record, spec.directory(), GetEnv("GITHUB_WORKSPACE")));

@@ -64,7 +64,7 @@ class Follower {
       position_ = event.position();
       writer_ = event.writer();
       broken_since_ = kNever;
-      const Progress::Change change{event.kind_case(), LegOf(event), event.result().test()};
+      const Progress::Change change = Progress::Change::Of(event);
       RETURN_IF_ERROR(record_.Apply(std::move(event)));
       progress_.Observe(change);
     }

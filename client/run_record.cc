@@ -83,6 +83,18 @@ bool RunRecord::over() const { return IsFinal(run_.status()); }
 
 bool RunRecord::HasFailure() const { return std::ranges::any_of(legs_, HasOwnFailure); }
 
+std::vector<std::string> RunRecord::UsageErrors() const {
+  std::vector<std::string> messages;
+  for (const Leg& leg : legs_) {
+    for (const v1::LegError& error : leg.errors) {
+      if (error.usage() && std::ranges::find(messages, error.message()) == messages.end()) {
+        messages.push_back(error.message());
+      }
+    }
+  }
+  return messages;
+}
+
 absl::Status RunRecord::CheckIsSame(const v1::Run& run) const {
   if (run.submitted().seconds() == run_.submitted().seconds() &&
       run.submitted().nanos() == run_.submitted().nanos() &&
@@ -124,6 +136,8 @@ absl::Status RunRecord::Apply(v1::RunEvent event) {
   if (event.has_result()) {
     v1::RunEvent::Result& result = *event.mutable_result();
     Test& test = leg.tests[result.test()];
+    if (result.outcome() != v1::OUTCOME_UNSPECIFIED) Count(result, leg.counts);
+    test.xpassed = result.outcome() == v1::OUTCOME_PASSED && result.attempt().xpassed();
     if (result.has_attempt()) test.Add(std::move(*result.mutable_attempt()));
     test.outcome = result.outcome();
     test.verdict = result.verdict();
@@ -131,7 +145,6 @@ absl::Status RunRecord::Apply(v1::RunEvent event) {
     test.evidence.Swap(result.mutable_evidence());
     test.cause = result.cause();
     test.excused = result.excused();
-    if (test.outcome != v1::OUTCOME_UNSPECIFIED) Count(result, leg.counts);
   }
   return absl::OkStatus();
 }

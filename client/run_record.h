@@ -24,6 +24,7 @@ class RunRecord {
     v1::Evidence evidence;
     std::string cause;
     bool excused = false;
+    bool xpassed = false;
 
     const std::vector<v1::Attempt>& attempts() const;
     void Add(v1::Attempt attempt);
@@ -68,6 +69,8 @@ class RunRecord {
   bool over() const;
   // Whether a failure blocks, or a leg has an error that is not the fleet's.
   bool HasFailure() const;
+  // What runners said of command lines that they refused, without repeats.
+  std::vector<std::string> UsageErrors() const;
 
  private:
   absl::Status CheckIsSame(const v1::Run& run) const;

@@ -47,6 +47,7 @@ Json ToJson(const v1::Attempt& attempt, size_t& spare_bytes) {
     json["began"] = Number(std::round(attempt.began() * 1e3) / 1e3);
   }
   if (attempt.gpu_fault()) json["gpu_fault"] = true;
+  if (attempt.interrupted()) json["interrupted"] = true;
   SetUnlessEmpty(json, "message", attempt.message());
   SetUnlessEmpty(json, "traceback", attempt.traceback());
   const size_t cost = attempt.outcome() == v1::OUTCOME_PASSED ? attempt.output().size() : 0;
@@ -87,6 +88,7 @@ Json ToJson(const RunRecord::Test& test, size_t& spare_bytes) {
   json["outcome"] = Name(test.outcome);
   SetUnlessEmpty(json, "verdict", Name(test.verdict));
   if (test.excused) json["excused"] = true;
+  if (test.xpassed) json["xpassed"] = true;
   if (!test.evidence.text().empty()) json["evidence"] = ToJson(test.evidence);
   SetUnlessEmpty(json, "reason", test.reason);
   if (const v1::Attempt* attempt = test.Deciding()) {
@@ -118,6 +120,8 @@ Json WithoutTests(const RunRecord::Leg& leg) {
   using Sorted = std::map<std::string, std::string>;
   json["matrix"] = Sorted(summary.matrix().begin(), summary.matrix().end());
   json["versions"] = Sorted(summary.versions().begin(), summary.versions().end());
+  if (!summary.seeds().empty())
+    json["seeds"] = Sorted(summary.seeds().begin(), summary.seeds().end());
   SetUnlessEmpty(json, "need", summary.need());
   json["status"] = Name(summary.status());
   json["reason"] = summary.reason();
@@ -136,6 +140,7 @@ Json WithoutTests(const RunRecord::Leg& leg) {
     Json& entry = errors.emplace_back();
     entry["kind"] = Name(error.kind());
     entry["message"] = error.message();
+    if (error.usage()) entry["usage"] = true;
     SetUnlessEmpty(entry, "output", error.output());
   }
   return json;

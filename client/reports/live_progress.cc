@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/reports/news.h"
 #include "client/reports/phrases.h"
 #include "client/reports/progress.h"
 #include "client/reports/table.h"
@@ -18,32 +20,29 @@ constexpr size_t kBarWidth = 16;
 // A line that wrapped could not be found again to erase it.
 constexpr char kWrapOff[] = "\x1b[?7l";
 constexpr char kWrapOn[] = "\x1b[?7h";
+// The cursor rests on the first redrawn line, so whoever has the terminal next can erase them so.
+constexpr char kErase[] = "\r\x1b[J";
 
 class LiveProgress : public Progress {
  public:
-  LiveProgress(const RunRecord& record, Paint paint) : record_(record), paint_(paint) {}
-  ~LiveProgress() override { Terminal::Print(Erase() + news_); }
+  LiveProgress(const RunRecord& record, Paint paint)
+      : record_(record), paint_(paint), news_(record, paint) {}
+  ~LiveProgress() override { Terminal::Print((drawn_at_ > 0 ? kErase : "") + news_.TakeAll()); }
 
-  void Observe(const Change& change) override { news_ += DescribeNews(record_, change, paint_); }
-  void Say(const std::string& text) override { news_ += PrintableLine(text) + "\n"; }
+  void Observe(const Change& change) override { news_.Observe(change); }
+  void Say(const std::string& text) override { news_.Add(PrintableLine(text)); }
 
   void Tick(double seconds) override {
     if (seconds < drawn_at_ + kFrameSeconds) return;
+    const Terminal::Turn turn;
+    if (!turn) return;
     drawn_at_ = seconds;
-    std::string frame = Erase() + std::exchange(news_, {}) + kWrapOff;
-    for (const std::string& line : Lines(seconds)) {
-      frame += line + "\n";
-      ++drawn_lines_;
-    }
-    Terminal::Print(frame + kWrapOn);
+    const std::vector<std::string> lines = Lines(seconds);
+    Terminal::Print(absl::StrCat(kErase, news_.Take(seconds), kWrapOff, absl::StrJoin(lines, "\n"),
+                                 "\n", kWrapOn, "\x1b[", lines.size(), "A"));
   }
 
  private:
-  std::string Erase() {
-    const int lines = std::exchange(drawn_lines_, 0);
-    return lines == 0 ? "" : absl::StrCat("\r\x1b[", lines, "A\x1b[J");
-  }
-
   Row RowOf(const RunRecord::Leg& leg) const {
     const v1::Leg& summary = leg.summary;
     const std::string title = paint_.Bold(LegTitle(summary));
@@ -80,13 +79,19 @@ class LiveProgress : public Progress {
     for (const RunRecord::Leg* leg : legs) rows.push_back(RowOf(*leg));
     rows.push_back({paint_.Faint(FormatSeconds(seconds) +
                                  (hidden == 0 ? "" : ", and " + Plural(hidden, "more leg")))});
-    return AlignRows(rows);
+    std::vector<std::string> lines = AlignRows(rows);
+    for (const RunRecord::Leg* leg : legs) {
+      for (const v1::Leg::Overdue& test : leg->summary.overdue()) {
+        if (lines.size() > room || IsFinal(leg->summary.status())) break;
+        lines.push_back(DescribeOverdue(record_.run(), leg->summary, test, paint_));
+      }
+    }
+    return lines;
   }
 
   const RunRecord& record_;
   const Paint paint_;
-  std::string news_;
-  int drawn_lines_ = 0;
+  News news_;
   double drawn_at_ = 0;
 };
 

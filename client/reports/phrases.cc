@@ -1,9 +1,12 @@
 #include "client/reports/phrases.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "common/base/duration.h"
 #include "common/base/text.h"
 #include "common/model/names.h"
@@ -20,15 +23,16 @@ std::string DescribeCounts(const v1::Counts& counts, const Paint& paint) {
     return count == 0 ? "" : absl::StrCat(count, " ", word);
   };
   const std::string flaky = paint.Doubtful(part(counts.flaky(), "flaky"));
-  std::vector<std::string> parts = {
-      part(counts.passed(), "passed") + (flaky.empty() ? "" : " (" + flaky + ")"),
-      paint.Bad(part(counts.failed(), "failed")),
-      paint.Bad(part(counts.crashed(), "crashed")),
-      paint.Bad(part(counts.timed_out(), "timed out")),
-      paint.Doubtful(part(counts.excused(), "of those excused")),
-      part(counts.skipped(), "skipped"),
-      part(counts.xfailed(), "xfailed"),
-      paint.Doubtful(part(counts.not_run(), "not run"))};
+  std::vector<std::string> parts = {part(counts.passed() - counts.xpassed(), "passed") +
+                                        (flaky.empty() ? "" : " (" + flaky + ")"),
+                                    paint.Bad(part(counts.failed(), "failed")),
+                                    paint.Bad(part(counts.crashed(), "crashed")),
+                                    paint.Bad(part(counts.timed_out(), "timed out")),
+                                    paint.Doubtful(part(counts.excused(), "of those excused")),
+                                    part(counts.skipped(), "skipped"),
+                                    part(counts.xfailed(), "xfailed"),
+                                    paint.Doubtful(part(counts.xpassed(), "xpassed")),
+                                    paint.Doubtful(part(counts.not_run(), "not run"))};
   std::erase(parts, "");
   return absl::StrJoin(parts, ", ");
 }
@@ -45,28 +49,37 @@ std::string DescribeTimeLeft(const v1::Leg& leg) {
 std::string Badge(const RunRecord::Test& test, const Paint& paint) {
   if (test.outcome == v1::OUTCOME_UNSPECIFIED) return paint.Doubtful("AGAIN");
   if (test.verdict == v1::VERDICT_FLAKY) return paint.Doubtful("FLAKY");
+  if (test.xpassed) return paint.Doubtful("XPASSED");
+  if (test.outcome == v1::OUTCOME_PASSED && test.verdict == v1::VERDICT_UNSPECIFIED) {
+    return paint.As(v1::STATUS_PASSED, "PASSED");
+  }
+  if (test.LastFailure() == nullptr)
+    return paint.Doubtful(absl::AsciiStrToUpper(Name(test.outcome)));
   const bool is_new = test.verdict == v1::VERDICT_NEW;
   const std::string word = absl::StrReplaceAll(
       absl::AsciiStrToUpper(is_new ? Name(test.outcome) : Name(test.verdict)), {{"_", " "}});
   return test.excused ? paint.Doubtful(word) : paint.Bad(word);
 }
 
-std::string DescribeNews(const RunRecord& record, const Progress::Change& change,
-                         const Paint& paint) {
-  const RunRecord::Leg& leg = record.legs()[change.leg];
-  if (change.kind == v1::RunEvent::kError) {
-    return absl::StrCat(paint.Bad("ERROR"), " ", LegTitle(leg.summary), ": ",
-                        Headline(leg.errors.back().message()), "\n");
-  }
-  if (change.kind != v1::RunEvent::kResult) return "";
-  const RunRecord::Test& test = leg.tests[change.test];
-  const bool again = test.outcome == v1::OUTCOME_UNSPECIFIED && !test.attempts().empty();
-  const bool quiet = again ? test.attempts().back().outcome() == v1::OUTCOME_PASSED
-                           : !IsFailure(test.outcome) && test.verdict != v1::VERDICT_FLAKY;
-  if (quiet) return "";
-  const std::string why = Headline(again ? test.attempts().back().message() : test.Message());
-  return absl::StrCat(Badge(test, paint), " ", LegTitle(leg.summary), " ", PrintableLine(test.id),
-                      why.empty() ? "" : paint.Faint(" - " + why), "\n");
+std::string DescribeOverdue(const v1::Run& run, const v1::Leg& leg, const v1::Leg::Overdue& test,
+                            const Paint& paint) {
+  const absl::Time submitted =
+      absl::FromUnixSeconds(run.submitted().seconds()) + absl::Nanoseconds(run.submitted().nanos());
+  const double seconds = absl::ToDoubleSeconds(absl::Now() - submitted) - test.began();
+  return absl::StrCat(
+      paint.Doubtful("OVERDUE"), " ", LegTitle(leg), " ", PrintableLine(test.id()),
+      paint.Faint(absl::StrCat(
+          " (", FormatSeconds(std::max(seconds, 0.0)), " on ", PrintableLine(test.worker()),
+          test.has_usual_seconds() ? ", usually " + FormatSeconds(test.usual_seconds()) : "",
+          ")")));
+}
+
+std::vector<std::string> SeedOptions(const v1::Leg& leg) {
+  std::vector<std::string> options;
+  for (const auto& [option, value] : leg.seeds())
+    options.push_back(absl::StrCat(option, "=", value));
+  std::ranges::sort(options);
+  return options;
 }
 
 std::string PlainText(std::string_view bytes) { return Printable(Uncoloured(std::string(bytes))); }

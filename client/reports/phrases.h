@@ -3,7 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include "client/reports/progress.h"
 #include "client/reports/terminal.h"
 #include "client/run_record.h"
 
@@ -23,9 +22,12 @@ std::string DescribeTimeLeft(const v1::Leg& leg);
 // "FAILED", "TIMED OUT", "FLAKY", ...
 std::string Badge(const RunRecord::Test& test, const Paint& paint);
 
-// A line for a change that is bad news, such as a failure; empty for any other.
-std::string DescribeNews(const RunRecord& record, const Progress::Change& change,
-                         const Paint& paint);
+// "OVERDUE unit/cpu test_a.py::test_x (40s on gpu-3, usually 2s)".
+std::string DescribeOverdue(const v1::Run& run, const v1::Leg& leg, const v1::Leg::Overdue& test,
+                            const Paint& paint);
+
+// The options that set the leg's seeds, as OPTION=VALUE.
+std::vector<std::string> SeedOptions(const v1::Leg& leg);
 
 // A test's message or output, without its colours.
 std::string PlainText(std::string_view bytes);

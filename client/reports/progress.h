@@ -13,9 +13,14 @@ class Progress {
  public:
   // What an event, which the record has just taken, was about.
   struct Change {
+    static Change Of(const v1::RunEvent& event) {
+      return {event.kind_case(), LegOf(event), event.result().test(), event.output()};
+    }
+
     v1::RunEvent::KindCase kind;
     uint32_t leg;
     uint32_t test;
+    v1::RunEvent::Output output;  // The record does not keep this.
   };
 
   virtual ~Progress() = default;

@@ -32,8 +32,8 @@ bool IsHarnessFrame(absl::string_view line) {
   return RE2::FullMatch({line.data(), line.size()}, *kFrame);
 }
 
-std::string Indented(const std::string& bytes) {
-  const std::string text = PlainText(Clip(bytes, kMaxShownBytes));
+std::string Indented(const std::string& bytes, const Paint& paint = Paint(false)) {
+  const std::string text = paint.Quote(Clip(bytes, kMaxShownBytes));
   const absl::string_view trimmed = absl::StripTrailingAsciiWhitespace(text);
   std::string block;
   if (trimmed.empty()) return block;
@@ -86,8 +86,8 @@ class Problems {
                                               PrintableLine(failed.worker()), tries, ")")),
                     "\n");
     if (in_full) {
-      text_ += Indented(failed.traceback().empty() ? failed.message() : failed.traceback());
-      if (!failed.output().empty()) text_ += "\n" + Indented(failed.output());
+      text_ += Indented(failed.traceback().empty() ? failed.message() : failed.traceback(), paint_);
+      if (!failed.output().empty()) text_ += "\n" + Indented(failed.output(), paint_);
     } else {
       text_ += Indented(Headline(failed.message()));
     }
@@ -105,7 +105,9 @@ class Problems {
 std::string FormatProblems(const RunRecord& record, const RerunCommand& rerun, const Paint& paint) {
   Problems problems(rerun, paint);
   for (const RunRecord::Leg& leg : record.legs()) {
-    for (const v1::LegError& error : leg.errors) problems.AddError(leg.summary, error);
+    for (const v1::LegError& error : leg.errors) {
+      if (!error.usage()) problems.AddError(leg.summary, error);
+    }
   }
   const std::vector<Problem> found = FindProblems(record);
   size_t failures = 0;
@@ -125,6 +127,28 @@ std::string FormatProblems(const RunRecord& record, const RerunCommand& rerun, c
                       Plural(found.size(), "cause"), ":\n", FormatTable(digest));
 }
 
+// The tests that were running when the run was cancelled, each with its stack and its output.
+std::string FormatInterrupted(const RunRecord& record, const Paint& paint) {
+  std::string text;
+  size_t count = 0;
+  for (const RunRecord::Leg& leg : record.legs()) {
+    for (const RunRecord::Test& test : leg.tests) {
+      if (test.outcome == v1::OUTCOME_PASSED || test.attempts().empty()) continue;
+      const v1::Attempt& last = test.attempts().back();
+      if (!last.interrupted() || ++count > kMaxListed) continue;
+      absl::StrAppend(&text, "\n", paint.Doubtful("INTERRUPTED"), " ", LegTitle(leg.summary), " ",
+                      paint.Bold(PrintableLine(test.id)),
+                      paint.Faint(absl::StrCat(" (", FormatSeconds(last.seconds()), " on ",
+                                               PrintableLine(last.worker()), ")")),
+                      "\n");
+      if (count > kMaxDetailed) continue;
+      text += Indented(last.traceback());
+      if (!last.output().empty()) text += "\n" + Indented(last.output());
+    }
+  }
+  return text;
+}
+
 // What pytest and its plugins print at the end: warnings, durations, coverage and so on.
 std::string FormatSessions(const RunRecord& record, const Paint& paint) {
   std::string text;
@@ -139,7 +163,7 @@ std::string FormatSessions(const RunRecord& record, const Paint& paint) {
   return text;
 }
 
-std::string FormatWarnings(const RunRecord& record, const Paint& paint) {
+std::string FormatNotes(const RunRecord& record, const Paint& paint) {
   std::string text;
   for (const RunRecord::Leg& leg : record.legs()) {
     for (const std::string& warning : leg.warnings) {
@@ -147,6 +171,10 @@ std::string FormatWarnings(const RunRecord& record, const Paint& paint) {
                       PrintableLine(warning), "\n");
     }
     text += DescribeMissing(leg, kFew);
+    if (const std::vector<std::string> seeds = SeedOptions(leg.summary); !seeds.empty()) {
+      absl::StrAppend(&text, LegTitle(leg.summary), " ran with ", PrintableLine(ShellJoin(seeds)),
+                      "\n");
+    }
   }
   text += DescribeFindings(record.run());
   return text.empty() ? "" : "\n" + text;
@@ -186,12 +214,12 @@ std::string FormatSummary(const RunRecord& record, const RerunCommand& rerun, co
   const v1::Run& run = record.run();
   const bool simulated = std::ranges::any_of(
       record.legs(), [](const RunRecord::Leg& leg) { return leg.summary.simulated(); });
-  return absl::StrCat(FormatProblems(record, rerun, paint), FormatSessions(record, paint),
-                      FormatWarnings(record, paint), "\n", FormatLegs(record, paint), "\nrun ",
-                      PrintableLine(run.id()), " ", paint.As(run.status(), Name(run.status())),
-                      " in ", FormatSeconds(run.wall_seconds()),
-                      simulated ? ", with simulated hardware" : "",
-                      run.url().empty() ? "" : ": " + PrintableLine(run.url()), "\n");
+  return absl::StrCat(
+      FormatProblems(record, rerun, paint), FormatInterrupted(record, paint),
+      FormatSessions(record, paint), FormatNotes(record, paint), "\n", FormatLegs(record, paint),
+      "\nrun ", PrintableLine(run.id()), " ", paint.As(run.status(), Name(run.status())), " in ",
+      FormatSeconds(run.wall_seconds()), simulated ? ", with simulated hardware" : "",
+      run.url().empty() ? "" : ": " + PrintableLine(run.url()), "\n");
 }
 
 std::string FormatPlan(const RunRecord& record, const Paint& paint) {

@@ -1,6 +1,8 @@
 #include "client/reports/terminal.h"
 
+#include <fcntl.h>
 #include <re2/re2.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -14,6 +16,7 @@ namespace muster {
 namespace {
 
 int output = STDOUT_FILENO;
+int lent = -1;  // Opened anew, since a lock on an inherited descriptor would be the shell's too.
 
 }  // namespace
 
@@ -53,6 +56,24 @@ int Terminal::Rows() {
 }
 
 void Terminal::Print(std::string_view text) { WriteAll(output, text); }
+
+std::string Terminal::Lend() {
+  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+  const char* path = ttyname(STDIN_FILENO);
+  if (path == nullptr || isatty(output) == 0 || !GetEnv("CI").empty() ||
+      (foreground > 0 && foreground != getpgrp())) {
+    return "";
+  }
+  lent = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC);
+  return lent < 0 ? "" : path;
+}
+
+Terminal::Turn::Turn()
+    : ours_(lent < 0 || flock(lent, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) {}
+
+Terminal::Turn::~Turn() {
+  if (lent >= 0) flock(lent, LOCK_UN);
+}
 
 WorkflowCommandPause::WorkflowCommandPause() {
   if (GetEnv("GITHUB_ACTIONS").empty()) return;

@@ -36,6 +36,21 @@ struct Terminal {
   static void Print(std::string_view text);
   // From now on, since a report takes standard output.
   static void UseStandardError();
+
+  // The path of the terminal at which the user can type to a debugger, or empty if there is none.
+  // From now on, a debugger has it for as long as it holds an exclusive flock on that path.
+  static std::string Lend();
+  // Keeps debuggers off the terminal while it lives. It is false if one has the terminal.
+  class Turn {
+   public:
+    Turn();
+    Turn(const Turn&) = delete;
+    ~Turn();
+    explicit operator bool() const { return ours_; }
+
+   private:
+    bool ours_;
+  };
 };
 
 // While it lives, GitHub Actions takes nothing that is printed for a workflow command.

@@ -17,6 +17,7 @@ void Count(const v1::RunEvent::Result& result, v1::Counts& counts) {
   if (result.excused()) counts.set_excused(counts.excused() + 1);
   switch (result.outcome()) {
     case v1::OUTCOME_PASSED:
+      if (result.attempt().xpassed()) counts.set_xpassed(counts.xpassed() + 1);
       return counts.set_passed(counts.passed() + 1);
     case v1::OUTCOME_FAILED:
       return counts.set_failed(counts.failed() + 1);

@@ -28,5 +28,14 @@ TEST(RunRecord, RefusesAnEventAboutWhatWasNeverListed) {
   EXPECT_FALSE(RecordOf({}).Apply(Event("warning { leg: 1 }")).ok());
 }
 
+TEST(RunRecord, GivesAUsageErrorOnceHoweverManyLegsHadIt) {
+  EXPECT_THAT(RecordOf({"error { error { message: 'no such option' usage: true } }",
+                        "error { leg: 1 error { message: 'no such option' usage: true } }",
+                        "error { leg: 1 error { message: 'another' } }"},
+                       2)
+                  .UsageErrors(),
+              ElementsAre("no such option"));
+}
+
 }  // namespace
 }  // namespace muster

@@ -28,5 +28,21 @@ TEST(Summary, NamesTheLegOfEachClosingSectionWhenThereAreSeveral) {
               HasSubstr("\ntwo:\nslowest\n"));
 }
 
+TEST(Summary, NamesEachInterruptedTestWithItsStackAndOutput) {
+  const RunRecord record =
+      RecordOf({"result { test: 1 outcome: OUTCOME_NOT_RUN attempt { outcome: OUTCOME_NOT_RUN "
+                "interrupted: true worker: 'w' traceback: 'in wait' output: 'connecting' } }"});
+  EXPECT_THAT(
+      SummaryOf(record),
+      testing::ContainsRegex("INTERRUPTED one b .* on w.\n    in wait\n\n    connecting\n"));
+  EXPECT_THAT(FormatJson(record), HasSubstr(R"("interrupted":true)"));
+}
+
+TEST(Summary, GivesTheSeeds) {
+  const RunRecord record = RecordOf({"leg { name: 'one' seeds { key: '--seed' value: '7' } }"});
+  EXPECT_THAT(SummaryOf(record), HasSubstr("one ran with --seed=7\n"));
+  EXPECT_THAT(FormatJson(record), HasSubstr(R"("seeds":{"--seed":"7"})"));
+}
+
 }  // namespace
 }  // namespace muster

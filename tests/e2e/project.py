@@ -121,11 +121,15 @@ class Project:
         return path.read_text() if path.exists() else ""
 
     def spawn(self, *arguments, env=None, **more):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.path, **more}
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        }
+        options = {**streams, "cwd": self.path, **more}
         process = subprocess.Popen(
             [*self.prefix, MUSTER, *map(str, arguments)],
             env={**self.env, **(env or {})},
-            stdin=subprocess.DEVNULL,
             encoding="utf-8",
             **options,
         )

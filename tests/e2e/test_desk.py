@@ -1,6 +1,29 @@
 """What a developer does with muster at a terminal, between one edit and the next."""
 
-from .project import PYTEST
+import os
+import pty
+import select
+import sys
+
+from .project import PATIENCE, PYTEST
+
+
+class AtTerminal:
+    """muster with a terminal for its input and output."""
+
+    def __init__(self, project, *arguments):
+        self._ours, theirs = pty.openpty()
+        self.process = project.spawn(*arguments, stdin=theirs, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        self.shown = b""
+
+    def read_until(self, text):
+        while text not in self.shown:
+            assert select.select([self._ours], [], [], PATIENCE)[0], self.shown
+            self.shown += os.read(self._ours, 1 << 16)
+
+    def close(self):
+        os.close(self._ours)
 
 
 def test_a_snapshot_has_pytests_cache_only_when_the_command_reads_it(project, fleet):
@@ -13,3 +36,26 @@ def test_a_snapshot_has_pytests_cache_only_when_the_command_reads_it(project, fl
     fleet.start().add_worker("w", "--slots", 1)
     assert project.muster("run", "--", *PYTEST, "--ff").outcomes == {"test_a": "passed"}
     assert project.muster("run", "--", *PYTEST).outcomes == {"test_a": "failed"}
+
+
+def test_progress_pauses_while_a_runner_holds_the_terminal(project):
+    project.write(
+        "hold.py",
+        """
+        import fcntl, os, time
+        terminal = os.open(os.environ["MUSTER_TERMINAL"], os.O_RDWR | os.O_NOCTTY)
+        fcntl.flock(terminal, fcntl.LOCK_EX)
+        os.write(terminal, b"<colour " + os.environb[b"MUSTER_COLOR"])
+        time.sleep(0.5)  # Several frames.
+        os.write(terminal, b">")
+        """,
+    )
+    run = AtTerminal(project, "run", "--runner", "command", "--", sys.executable, "hold.py")
+    run.read_until(b"run r-1 \x1b[")
+    assert run.process.wait() == 0 and b"<colour 1>" in run.shown
+    run.close()
+
+
+def test_without_a_terminal_runners_are_offered_none(project):
+    project.env.update(MUSTER_TERMINAL="/dev/null", MUSTER_COLOR="1")
+    assert project.run_commands('test -z "$MUSTER_TERMINAL$MUSTER_COLOR"').code == 0
