@@ -23,6 +23,13 @@ uint32_t CoresOf(const Fleet::DeviceSet& set, const v1::Resources& resources) {
   return std::max<size_t>(1, inventory.cores() * set.devices.size() / parts);
 }
 
+// Whether the leg may open a slot on a worker where it has none. Main's code has been through its
+// pull request, so it need not prove that it is harmless.
+bool MaySpread(const ActiveLeg& active) {
+  return active.leg.has_list() || active.run.main ||
+         active.dispatcher.workers().size() < MostWorkersBeforeListing(active.leg.losses());
+}
+
 }  // namespace
 
 void Allocator::Charge(double seconds) {
@@ -46,12 +53,8 @@ bool Allocator::IsFull(const Pool& pool, const ActiveLeg& active) const {
 
 Fleet::Suits Allocator::Admits(const ActiveLeg& active) const {
   return [this, &active](const Fleet::Worker& worker, const v1::Hardware& hardware) {
-    // Main's code has been through its pull request, so it need not prove that it is harmless.
-    const auto& workers = active.dispatcher.workers();
-    const bool may_spread = active.leg.has_list() || active.run.main ||
-                            workers.contains(worker.id) ||
-                            workers.size() < MostWorkersBeforeListing(active.leg.losses());
-    return may_spread && !active.LacksSecrets() && !active.dispatcher.Bars(worker.id) &&
+    return (MaySpread(active) || active.dispatcher.workers().contains(worker.id)) &&
+           !active.LacksSecrets() && !active.dispatcher.Bars(worker.id) &&
            !active.leg.tracker().detector().IsBad(worker.id) &&
            std::ranges::none_of(policy_.PoolsOf(hardware, worker.inventory.labels()),
                                 [&](const Pool* pool) { return IsFull(*pool, active); });
@@ -189,8 +192,11 @@ bool Allocator::TryToOpen(ActiveLeg& active, const std::function<bool(WorkerId)>
   const Fleet::Suits suits = [&](const Fleet::Worker& worker, const v1::Hardware& hardware) {
     return may(worker.id) && admits(worker, hardware);
   };
-  const auto set =
-      active.placement.Cheapest(active.leg.summary(), suits, Fleet::IfFree(active.request()));
+  Fleet::Cost cost = Fleet::IfFree(active.request());
+  if (!MaySpread(active)) {
+    for (const auto& [worker, slots] : active.dispatcher.workers()) cost.among.push_back(worker);
+  }
+  const auto set = active.placement.Cheapest(active.leg.summary(), suits, cost);
   if (set) Open(active, *set, now);
   return set.has_value();
 }

@@ -119,15 +119,13 @@ std::optional<Fleet::DeviceSet> Fleet::Cheapest(const SlotRequest& request, cons
   std::optional<DeviceSet> best;
   std::tuple<int, int, size_t> best_rank;
   if (cost.only_free && free_devices_ == 0) return best;
-  for (const auto& [id, worker] : workers_) {
-    if (cost.only_free && worker.free_devices == 0) continue;
+  const auto consider = [&](const Worker& worker) {
+    if (cost.only_free && worker.free_devices == 0) return;
     const int least = worker.ending_slots > 0 ? cost.least_if_ending : cost.least;
-    if (best && std::tuple(least, worker.least_scarcity, worker.slots.size()) >= best_rank) {
-      continue;
-    }
+    if (best && std::tuple(least, worker.least_scarcity, worker.slots.size()) >= best_rank) return;
     if (!worker.connected || !worker.Serves(request.main) ||
         IsLocked(worker, request.resources.lock())) {
-      continue;
+      return;
     }
     ForEachSet(worker, request, suits, cost, [&](DeviceSet set, int price) {
       const std::tuple rank(price, Scarcity(set.hardware()), set.worker->slots.size());
@@ -135,7 +133,10 @@ std::optional<Fleet::DeviceSet> Fleet::Cheapest(const SlotRequest& request, cons
       best = std::move(set);
       best_rank = rank;
     });
-  }
+  };
+  for (const WorkerId id : cost.among) consider(workers_.at(id));
+  if (!cost.among.empty()) return best;
+  for (const auto& [id, worker] : workers_) consider(worker);
   return best;
 }
 

@@ -72,9 +72,10 @@ class Fleet {
   struct Cost {
     std::function<std::optional<int>(const Device&)> of;
     // These let a search pass workers by.
-    int least = 0;            // No set costs less, on a worker where no slot is ending.
-    int least_if_ending = 0;  // The same for the other workers.
-    bool only_free = false;   // Only empty devices can be had.
+    int least = 0;                // No set costs less, on a worker where no slot is ending.
+    int least_if_ending = 0;      // The same for the other workers.
+    bool only_free = false;       // Only empty devices can be had.
+    std::vector<WorkerId> among;  // If there are any, only these workers, in rising order.
   };
   static Cost Any() {
     return {[](const Device&) { return 0; }};
