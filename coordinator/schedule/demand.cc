@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <tuple>
 
 namespace muster {
 namespace {
@@ -31,6 +33,27 @@ Access AccessOf(const ActiveLeg& active, const Pool& pool, const Scheduler& sche
   return access;
 }
 
+// AccessOf is slow, and gives one answer for the legs of a run that ask for the same hardware and
+// have not had any.
+class AccessCache {
+ public:
+  AccessCache(const Pool& pool, const Scheduler& scheduler) : pool_(pool), scheduler_(scheduler) {}
+
+  Access Of(const ActiveLeg& active) {
+    if (active.leg.finished()) return Access::kNone;
+    if (!active.pools.empty() || active.leg.listed()) return AccessOf(active, pool_, scheduler_);
+    const auto [entry, added] =
+        known_.try_emplace({active.run.id, active.leg.summary().on(), active.LacksSecrets()});
+    if (added) entry->second = AccessOf(active, pool_, scheduler_);
+    return entry->second;
+  }
+
+ private:
+  const Pool& pool_;
+  const Scheduler& scheduler_;
+  std::map<std::tuple<RunId, std::string_view, bool>, Access> known_;
+};
+
 size_t WantedDevices(const ActiveLeg& active) {
   const size_t open = active.slots();
   const auto for_speed = static_cast<size_t>(
@@ -48,10 +71,10 @@ size_t WantedDevices(const ActiveLeg& active) {
 
 Demand DemandOn(const Pool& pool, const Scheduler& scheduler) {
   Demand demand;
+  AccessCache accesses(pool, scheduler);
   for (const auto& [id, run] : scheduler.runs()) {
     for (const auto& active : run.legs) {
-      const Access access =
-          active->leg.finished() ? Access::kNone : AccessOf(*active, pool, scheduler);
+      const Access access = accesses.Of(*active);
       if (access == Access::kHeld) ++demand.held_legs;
       if (access != Access::kOpen) continue;
       ++(active->slots() == 0 ? demand.queued_legs : demand.running_legs);
