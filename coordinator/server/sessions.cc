@@ -76,12 +76,15 @@ void Sessions::Receive(Stream& stream, v1::ServeRequest request, double now) {
   Session& session = sessions_[worker];
   scheduler_.Heard(worker, now);
   session.orders.Acknowledge(request.acknowledged());
+  const uint64_t before = session.received;
   for (v1::Report& report : *request.mutable_reports()) {
     if (report.number() <= session.received) continue;
-    receipts_[worker] = session.received = report.number();
-    all_stored_ = false;
+    session.received = report.number();
     scheduler_.Receive(worker, std::move(report), now);
   }
+  if (session.received == before) return;
+  receipts_[worker] = session.received;
+  all_stored_ = false;
 }
 
 void Sessions::Remove(Stream& stream, double now) {
