@@ -31,9 +31,11 @@ muster_library(muster_core
   LINKS muster_schedule muster_store muster_log PkgConfig::prometheus)
 target_compile_definitions(muster_core PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
 
+muster_library(muster_loop SOURCES server/loop.cc server/store_reader.cc LINKS muster_store)
+
 muster_library(muster_coordinator
   SOURCES server/access.cc server/coordinator.cc server/gate.cc server/pod_label.cc
-          server/leadership.cc server/loop.cc server/oidc.cc server/run_calls.cc
-          server/services.cc server/site.cc server/store_reader.cc
-  LINKS muster_core muster_channel gRPC::grpc++_reflection muster_http)
+          server/leadership.cc server/oidc.cc server/run_calls.cc
+          server/services.cc server/site.cc
+  LINKS muster_core muster_loop muster_channel gRPC::grpc++_reflection muster_http)
 target_include_directories(muster_coordinator SYSTEM PRIVATE ${CPP_JWT_INCLUDE_DIR})

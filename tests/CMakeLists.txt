@@ -17,13 +17,13 @@ add_executable(unit_tests
   client/news_test.cc client/session_files_test.cc client/summary_test.cc
   common/selector_test.cc common/text_test.cc
   coordinator/policy_test.cc coordinator/scheduler_test.cc coordinator/store_test.cc
-  coordinator/history_batches_test.cc coordinator/allocator_test.cc
+  coordinator/history_batches_test.cc coordinator/allocator_test.cc coordinator/store_reader_test.cc
   coordinator/attempt_policy_test.cc coordinator/bad_worker_detector_test.cc
   coordinator/ordering_test.cc
   coordinator/loss_policy_test.cc coordinator/shard_planner_test.cc common/judgement_test.cc
   worker/amd_test.cc worker/worker_storage_test.cc worker/mailbox_test.cc worker/startup_queue_test.cc)
 target_link_libraries(unit_tests PRIVATE
-  muster_instant_runs muster_worker
+  muster_instant_runs muster_loop muster_worker
   GTest::gmock GTest::gtest_main)
 
 add_executable(simulation_tests

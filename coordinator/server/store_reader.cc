@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/status.h"
 
 namespace muster {
@@ -28,6 +30,11 @@ void StoreReader::Post(Read read) {
 }
 
 absl::Status StoreReader::Call(const std::function<absl::Status(Store&)>& read) {
+  const absl::Cleanup leave = [this] { --calls_; };
+  if (++calls_ > kMaxCalls) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat(kMaxCalls, " calls are waiting for the database already; try again later"));
+  }
   absl::Status status;
   thread_.Call([&] {
     const absl::StatusOr<Store*> store = Connect();

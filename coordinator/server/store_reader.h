@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 
@@ -13,14 +14,16 @@ namespace muster {
 class StoreReader : public Reader {
  public:
   using OpenStore = std::function<absl::StatusOr<std::unique_ptr<Store>>()>;
-  // A background reader only gets the processor time that nothing else wants.
+  // A background reader has a lower priority, so it gives way when the processor is busy.
   enum class Priority { kNormal, kBackground };
+  static constexpr int kMaxCalls = 1000;
 
   // `loop` is where the results of Post go.
   StoreReader(OpenStore open_store, Priority priority, Loop& loop);
 
   void Post(Read read) override;
-  // Waits for `read`, so it is not for the loop's thread.
+  // Waits for `read`, so it is not for the loop's thread. Fails with RESOURCE_EXHAUSTED if
+  // kMaxCalls are waiting already: each holds a thread, even after its client has given up.
   absl::Status Call(const std::function<absl::Status(Store&)>& read);
 
  private:
@@ -29,6 +32,7 @@ class StoreReader : public Reader {
   const OpenStore open_store_;
   Loop& loop_;
   std::unique_ptr<Store> store_;  // Only for `thread_`.
+  std::atomic<int> calls_ = 0;
   Loop thread_;
 };
 
