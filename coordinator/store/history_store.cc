@@ -103,24 +103,26 @@ absl::StatusOr<int64_t> HistoryStore::QuerySeries(const char* statement, const H
                                             int64_t{key.simulated}, key.matrix, int64_t{key.main}});
 }
 
-absl::StatusOr<HistoryStore::Place> HistoryStore::PlaceOf(int64_t id, const v1::Run& run,
-                                                          const v1::Leg& leg) {
+absl::StatusOr<HistoryStore::Destination> HistoryStore::DestinationOf(int64_t id,
+                                                                      const v1::Run& run,
+                                                                      const v1::Leg& leg) {
   const HistoryKey key = HistoryKeyOf(run, leg);
   const std::string& commit = run.trigger().commit();
-  Place place = {.commit = commit.empty() ? run.id() : commit};
-  ASSIGN_OR_RETURN(place.series, QuerySeries("find_series", key));
-  if (!key.main) return place;
-  ASSIGN_OR_RETURN(place.rank, database_.QueryInteger("rank_of", {run.project(), commit, id}));
-  return place;
+  Destination destination = {.commit = commit.empty() ? run.id() : commit};
+  ASSIGN_OR_RETURN(destination.series, QuerySeries("find_series", key));
+  if (!key.main) return destination;
+  ASSIGN_OR_RETURN(destination.rank,
+                   database_.QueryInteger("rank_of", {run.project(), commit, id}));
+  return destination;
 }
 
-absl::Status HistoryStore::Record(const Place& place, const HistoryEntry& entry) {
+absl::Status HistoryStore::Record(const Destination& destination, const HistoryEntry& entry) {
   const bool passed = entry.outcome == v1::OUTCOME_PASSED;
   const bool failed = !passed && (entry.has_cause || IsFailure(entry.outcome));
   const bool flaky = passed && entry.has_cause;
-  const int64_t good = passed ? place.rank : 0, bad = failed ? place.rank : 0;
-  const absl::string_view commit = place.commit, none = "";
-  return database_.Query("record_result", {place.series, entry.test, entry.seconds,
+  const int64_t good = passed ? destination.rank : 0, bad = failed ? destination.rank : 0;
+  const absl::string_view commit = destination.commit, none = "";
+  return database_.Query("record_result", {destination.series, entry.test, entry.seconds,
                                            absl::string_view(flaky    ? "~"
                                                              : passed ? "P"
                                                              : failed ? "F"
@@ -174,26 +176,28 @@ absl::Status HistoryStore::FillEarlier(int64_t series, const std::string& need, 
 
 absl::Status HistoryStore::WriteBaseline(int64_t id, const v1::Run& run, const v1::Leg& leg,
                                          v1::Baseline baseline, BaselineExtent extent) {
-  ASSIGN_OR_RETURN(const Place place, PlaceOf(id, run, leg));
-  if (place.rank == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Destination destination, DestinationOf(id, run, leg));
+  if (destination.rank == 0) return absl::OkStatus();
   const std::string& commit = run.trigger().commit();
   baseline.set_run(run.id());
   baseline.set_commit(commit);
   const auto not_run = [](const auto& test) { return test.outcome() == v1::OUTCOME_NOT_RUN; };
   if (extent != BaselineExtent::kWhole || std::ranges::any_of(baseline.tests(), not_run)) {
-    auto latest = QueryBaseline("baseline_before", {place.series, leg.need(), place.rank + 1});
+    auto latest =
+        QueryBaseline("baseline_before", {destination.series, leg.need(), destination.rank + 1});
     if (absl::IsDataLoss(latest.status())) latest.emplace();
     RETURN_IF_ERROR(latest.status());
-    const bool same_commit = latest->rank == place.rank;
+    const bool same_commit = latest->rank == destination.rank;
     if (extent == BaselineExtent::kAmendment && !same_commit) return absl::OkStatus();
     if (extent == BaselineExtent::kAmendment) baseline.set_run(latest->baseline.run());
     TakeOver(latest->baseline, same_commit, extent != BaselineExtent::kWhole, baseline);
-    const absl::Status filled = FillEarlier(place.series, leg.need(), place.rank, baseline);
+    const absl::Status filled =
+        FillEarlier(destination.series, leg.need(), destination.rank, baseline);
     if (!absl::IsDataLoss(filled)) RETURN_IF_ERROR(filled);
   }
   const v1::Blob packed = Compress("", baseline.SerializeAsString());
-  return database_.Query("write_baseline", {place.series, leg.need(), place.rank, commit,
-                                            Database::Blob{packed.compressed()}});
+  return database_.Query("write_baseline", {destination.series, leg.need(), destination.rank,
+                                            commit, Database::Blob{packed.compressed()}});
 }
 
 absl::Status HistoryStore::ReadHistory(int64_t series, History& history) {

@@ -13,7 +13,7 @@ namespace muster {
 class HistoryStore {
  public:
   // Where one leg's results go.
-  struct Place {
+  struct Destination {
     int64_t series = 0;
     int64_t rank = 0;    // Of its commit among main's; 0 for any other run.
     std::string commit;  // Or else the run's name.
@@ -21,8 +21,8 @@ class HistoryStore {
 
   explicit HistoryStore(Database& database) : database_(database) {}
 
-  absl::StatusOr<Place> PlaceOf(int64_t id, const v1::Run& run, const v1::Leg& leg);
-  absl::Status Record(const Place& place, const HistoryEntry& entry);
+  absl::StatusOr<Destination> DestinationOf(int64_t id, const v1::Run& run, const v1::Leg& leg);
+  absl::Status Record(const Destination& destination, const HistoryEntry& entry);
   // Tests that did not run this time keep what main knew of them before.
   absl::Status WriteBaseline(int64_t id, const v1::Run& run, const v1::Leg& leg,
                              v1::Baseline baseline, BaselineExtent extent);

@@ -57,13 +57,14 @@ absl::Status Journal::WriteCheckpoints() {
 absl::Status Journal::WriteRun(RunId id, const OpenRun& run) {
   for (const EventRow& row : run.pending) RETURN_IF_ERROR(store_.AddEvents(id, row));
   HistoryStore history = store_.history();
-  std::map<uint32_t, HistoryStore::Place> places;
+  std::map<uint32_t, HistoryStore::Destination> destinations;
   for (const HistoryEntry& entry : run.history_due) {
-    HistoryStore::Place& place = places[entry.leg];
-    if (place.series == 0) {
-      ASSIGN_OR_RETURN(place, history.PlaceOf(id, run.summary, run.summary.legs(entry.leg)));
+    HistoryStore::Destination& destination = destinations[entry.leg];
+    if (destination.series == 0) {
+      ASSIGN_OR_RETURN(destination,
+                       history.DestinationOf(id, run.summary, run.summary.legs(entry.leg)));
     }
-    RETURN_IF_ERROR(history.Record(place, entry));
+    RETURN_IF_ERROR(history.Record(destination, entry));
   }
   if (run.summary_changed) RETURN_IF_ERROR(store_.UpdateRun(id, run.summary));
   return IsFinal(run.summary.status()) ? store_.checkpoints().DropNotes(id) : absl::OkStatus();

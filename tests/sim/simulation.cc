@@ -121,12 +121,13 @@ void Simulation::RecordHistory() {
   v1::Leg& leg = *run.mutable_legs(0);
   leg.set_hardware(scenario_.on[0]);
   leg.set_simulated(true);
-  const HistoryStore::Place place = store_->history().PlaceOf(0, run, leg).value();
+  const HistoryStore::Destination destination =
+      store_->history().DestinationOf(0, run, leg).value();
   for (size_t test = 0; test < scenario_.tests.size(); ++test) {
     const Scenario::Test& past = scenario_.tests[test];
     const v1::Outcome outcome = past.failed_last_time ? v1::OUTCOME_FAILED : v1::OUTCOME_PASSED;
     Check(store_->history().Record(
-        place, {.test = absl::StrCat(test), .seconds = past.seconds, .outcome = outcome}));
+        destination, {.test = absl::StrCat(test), .seconds = past.seconds, .outcome = outcome}));
   }
 }
 
