@@ -135,7 +135,10 @@ void Promises::CheckEvidence(const RunRecord& record, const RunRecord::Leg& leg)
   Require(leg.errors.empty(), "a leg with an error is green");
   size_t own = 0;
   for (size_t number = 0; number < scenario_.tests.size(); ++number) {
-    const bool chosen = scenario_.only_test.value_or(number) == number;
+    const size_t named = scenario_.only_test.value_or(number);
+    const std::string& together = scenario_.tests[named].together;
+    const bool chosen = number == named || (number < named && !together.empty() &&
+                                            scenario_.tests[number].together == together);
     own += chosen && !scenario_.tests[number].needs_absent_hardware ? 1 : 0;
   }
   Require(leg.tests.size() == own && !scenario_.setup_kills_workers,

@@ -143,6 +143,21 @@ TEST(Simulation, ATestThatKillsWorkersBeforeItIsHeardToStartIsNamedAlone) {
   }
 }
 
+TEST(Simulation, TestsThatShareAProcessStartOverWhenTheirWorkerIsLost) {
+  for (uint32_t seed = 0; seed < 20; ++seed) {
+    Scenario scenario = Plain(40, {"cpu", "cpu"});
+    for (size_t test = 0; test < 40; ++test) scenario.tests[test].together = test < 20 ? "a" : "b";
+    scenario.order = Scenario::Order::kFiles;
+    scenario.loss_at = 0.6 + 0.02 * seed;
+    const RunRecord record = Simulation(scenario, seed).Run()[0];
+    const RunRecord::Leg& leg = record.legs()[0];
+    EXPECT_THAT(leg.warnings, testing::Contains(HasSubstr("must share a process"))) << seed;
+    for (const size_t last : {19, 39}) {
+      EXPECT_GE(leg.tests[last].attempts().back().tests_before(), 19) << seed;
+    }
+  }
+}
+
 // The run's simulated time over the least that any schedule could take.
 double TimeOverBound(uint32_t seed, int groups, bool has_history, Scenario::Order order) {
   constexpr int kTests = 400, kSlots = 8;

@@ -79,11 +79,18 @@ void Dispatcher::Remove(SlotRecord& slot) {
   table_.Remove(slot);
 }
 
+void Dispatcher::ReopenGroups(SlotRecord& slot) {
+  if (leg_.drained()) return;
+  std::ranges::copy(leg_.tracker().ReopenGroupsOf(slot.holdings.All()),
+                    std::back_inserter(slot.holdings.unstarted));
+}
+
 void Dispatcher::LoseWorker(WorkerId worker) {
   std::vector<SlotRecord*> lost;
   for (const auto& [id, slot] : slots_) {
     if (slot->worker == worker) lost.push_back(slot);
   }
+  for (SlotRecord* slot : lost) ReopenGroups(*slot);
   leg_.LoseWorker({lost.begin(), lost.end()});
   for (SlotRecord* slot : lost) Remove(*slot);
 }
@@ -202,6 +209,7 @@ void Dispatcher::ReceiveClosed(SlotRecord& slot, const v1::Report::Closed& close
       leg_.Stop("its runner could not start");
     }
   }
+  ReopenGroups(slot);
   leg_.CloseSlot(slot, closed, workers_.at(slot.worker) == 1);
   Remove(slot);
 }

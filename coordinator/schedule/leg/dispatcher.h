@@ -57,6 +57,8 @@ class Dispatcher {
   void ReceiveError(SlotRecord& slot, const v1::LegError& error);
   void ReceiveClosed(SlotRecord& slot, const v1::Report::Closed& closed);
   bool IsOpen(TestNumber test) const;
+  // For a slot that is ending, so that each whole group that it has begun goes back as a whole.
+  void ReopenGroups(SlotRecord& slot);
   void Remove(SlotRecord& slot);
 
   void EndRecovery();

@@ -64,6 +64,19 @@ bool AreOneGroup(const v1::ListedTest& a, const v1::ListedTest& b) {
          (!a.together().empty() || (!a.group().empty() && a.group() == b.group()));
 }
 
+// A test that is named may build on the earlier ones that share its process.
+absl::flat_hash_set<absl::string_view> PredecessorsOf(
+    const absl::flat_hash_map<absl::string_view, size_t>& named,
+    const v1::Report::Listing& listing) {
+  absl::flat_hash_set<absl::string_view> wanted, ids;
+  for (auto test = listing.tests().rbegin(); test != listing.tests().rend(); ++test) {
+    if (test->together().empty()) continue;
+    if (wanted.contains(test->together())) ids.insert(test->id());
+    if (named.contains(test->id())) wanted.insert(test->together());
+  }
+  return ids;
+}
+
 }  // namespace
 
 Selection::Selection(const v1::Report::Listing& listing, const v1::RunSpec& spec,
@@ -71,6 +84,12 @@ Selection::Selection(const v1::Report::Listing& listing, const v1::RunSpec& spec
   const Needs needs(suite, leg);
   absl::flat_hash_map<absl::string_view, size_t> only, place_of, files;
   for (const std::string& id : suite.only_tests()) only.emplace(id, only.size());
+  // A trial has an order of its own.
+  if (!spec.trial() && (listing.keep_order() || TraitsOf(suite.runner()).keeps_order)) {
+    sequences =
+        listing.keep_order() ? TestOrder::Sequences::kWholeList : TestOrder::Sequences::kFiles;
+    for (const absl::string_view id : PredecessorsOf(only, listing)) only.emplace(id, only.size());
+  }
   // Until they are sorted, `group` is a test's place: those that belong together move up to the
   // first.
   for (const v1::ListedTest& test : listing.tests()) {
@@ -94,11 +113,6 @@ Selection::Selection(const v1::Report::Listing& listing, const v1::RunSpec& spec
     chosen.place.file = files.try_emplace(test.group(), files.size()).first->second;
     chosen.place.rank = tests.size();
     tests.push_back(std::move(chosen));
-  }
-  // A trial has an order of its own.
-  if (!spec.trial() && (listing.keep_order() || TraitsOf(suite.runner()).keeps_order)) {
-    sequences =
-        listing.keep_order() ? TestOrder::Sequences::kWholeList : TestOrder::Sequences::kFiles;
   }
   std::ranges::stable_sort(tests, {}, &Test::group);
   for (uint32_t i = 0, group = 0; i < tests.size(); ++i) {

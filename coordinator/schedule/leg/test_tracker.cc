@@ -282,6 +282,29 @@ void TestTracker::RepeatForExit(const std::vector<TestNumber>& tests) {
   table_.Requeue(done);
 }
 
+std::vector<TestNumber> TestTracker::ReopenGroupsOf(const std::vector<TestNumber>& held) {
+  if (!table_.order().matters() || suite_.isolate()) return {};
+  const Estimates& estimates = table_.estimates();
+  absl::flat_hash_set<uint32_t> groups;
+  for (const TestNumber test : held) {
+    if (estimates.StaysWhole(test) && !table_[test].has_run) groups.insert(estimates.GroupOf(test));
+  }
+  std::vector<TestNumber> passed;
+  for (TestNumber test = 0; !groups.empty() && test < table_.size(); ++test) {
+    if (groups.contains(estimates.GroupOf(test)) && table_.state(test) == TestState::kDone &&
+        table_[test].outcome == v1::OUTCOME_PASSED) {
+      table_[test].owes_exit = true;
+      passed.push_back(test);
+    }
+  }
+  if (!passed.empty()) {
+    log_.AddWarning(
+        "a slot ended among tests that must share a process, so those that had passed are repeated "
+        "before the rest");
+  }
+  return passed;
+}
+
 bool TestTracker::EndAll(const std::string& reason) {
   bool has_exits = true;
   for (TestNumber test = 0; test < table_.size(); ++test) {

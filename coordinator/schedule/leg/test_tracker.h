@@ -37,6 +37,9 @@ class TestTracker {
             const std::string& worker_name);
   // They run once more, since nobody saw how their process ended. Their outcomes stand.
   void RepeatForExit(const std::vector<TestNumber>& tests);
+  // For a slot that ends while it holds these: the tests that have passed in their whole groups,
+  // on which they may build. Those must be given back with them, and their outcomes stand.
+  std::vector<TestNumber> ReopenGroupsOf(const std::vector<TestNumber>& held);
   // For when that worker has no slot to give.
   void DropProbes(WorkerId worker);
   // Workers that were found to be bad since the last call, and the tests that showed it.
