@@ -13,45 +13,61 @@ constexpr double kSecondsForSlot = 60;
 
 enum class Access { kNone, kHeld, kOpen };
 
-Access AccessOf(const ActiveLeg& active, const Pool& pool, const Scheduler& scheduler) {
-  if (active.pools.contains(&pool)) return active.LacksSecrets() ? Access::kHeld : Access::kOpen;
-  const auto both = Selector::Parse(active.leg.summary().on() + "," + pool.hardware.text());
-  if (!both.ok() || scheduler.policy().Withholding(*both, active.run.spec.trigger())) {
-    return Access::kNone;
-  }
-  Access access = Access::kNone;
-  for (const v1::Hardware& candidate : both->Candidates()) {
-    if (active.leg.listed() && candidate.model() != active.leg.summary().hardware()) continue;
-    const auto holds = [&](const Pool& other) {
-      return other.hardware.Covers(candidate, *both) && scheduler.allocator().IsFull(other, active);
-    };
-    if (!active.LacksSecrets() && std::ranges::none_of(scheduler.policy().pools(), holds)) {
-      return Access::kOpen;
-    }
-    access = Access::kHeld;
-  }
-  return access;
-}
-
-// AccessOf is slow, and gives one answer for the legs of a run that ask for the same hardware and
-// have not had any.
-class AccessCache {
+// Says whether legs may use one pool. Working out a selector's hardware is slow, so it remembers
+// what legs have in common.
+class PoolAccess {
  public:
-  AccessCache(const Pool& pool, const Scheduler& scheduler) : pool_(pool), scheduler_(scheduler) {}
+  PoolAccess(const Pool& pool, const Scheduler& scheduler) : pool_(pool), scheduler_(scheduler) {}
 
   Access Of(const ActiveLeg& active) {
     if (active.leg.finished()) return Access::kNone;
-    if (!active.pools.empty() || active.leg.listed()) return AccessOf(active, pool_, scheduler_);
+    if (active.pools.contains(&pool_)) return active.LacksSecrets() ? Access::kHeld : Access::kOpen;
+    if (!active.pools.empty() || active.leg.listed()) return WorkOut(active);
     const auto [entry, added] =
-        known_.try_emplace({active.run.id, active.leg.summary().on(), active.LacksSecrets()});
-    if (added) entry->second = AccessOf(active, pool_, scheduler_);
+        unplaced_.try_emplace({active.run.id, active.leg.summary().on(), active.LacksSecrets()});
+    if (added) entry->second = WorkOut(active);
     return entry->second;
   }
 
  private:
+  // The hardware that both a leg's selector and the pool's match.
+  struct Overlap {
+    absl::StatusOr<Selector> selector;
+    std::vector<v1::Hardware> candidates;
+  };
+
+  const Overlap& OverlapWith(const std::string& on) {
+    const auto [entry, added] = overlaps_.try_emplace(on);
+    Overlap& overlap = entry->second;
+    if (!added) return overlap;
+    overlap.selector = Selector::Parse(on + "," + pool_.hardware.text());
+    if (overlap.selector.ok()) overlap.candidates = overlap.selector->Candidates();
+    return overlap;
+  }
+
+  Access WorkOut(const ActiveLeg& active) {
+    const Policy& policy = scheduler_.policy();
+    const Overlap& overlap = OverlapWith(active.leg.summary().on());
+    Access access = Access::kNone;
+    for (const v1::Hardware& candidate : overlap.candidates) {
+      if (active.leg.listed() && candidate.model() != active.leg.summary().hardware()) continue;
+      const auto holds = [&](const Pool& other) {
+        return other.hardware.Covers(candidate, *overlap.selector) &&
+               scheduler_.allocator().IsFull(other, active);
+      };
+      const bool open = !active.LacksSecrets() && std::ranges::none_of(policy.pools(), holds);
+      access = open ? Access::kOpen : Access::kHeld;
+      if (open) break;
+    }
+    if (access == Access::kNone) return access;
+    return policy.Withholding(*overlap.selector, active.run.spec.trigger()) ? Access::kNone
+                                                                            : access;
+  }
+
   const Pool& pool_;
   const Scheduler& scheduler_;
-  std::map<std::tuple<RunId, std::string_view, bool>, Access> known_;
+  std::map<std::string_view, Overlap> overlaps_;
+  std::map<std::tuple<RunId, std::string_view, bool>, Access> unplaced_;
 };
 
 size_t WantedDevices(const ActiveLeg& active) {
@@ -71,10 +87,10 @@ size_t WantedDevices(const ActiveLeg& active) {
 
 Demand DemandOn(const Pool& pool, const Scheduler& scheduler) {
   Demand demand;
-  AccessCache accesses(pool, scheduler);
+  PoolAccess pool_access(pool, scheduler);
   for (const auto& [id, run] : scheduler.runs()) {
     for (const auto& active : run.legs) {
-      const Access access = accesses.Of(*active);
+      const Access access = pool_access.Of(*active);
       if (access == Access::kHeld) ++demand.held_legs;
       if (access != Access::kOpen) continue;
       ++(active->slots() == 0 ? demand.queued_legs : demand.running_legs);
