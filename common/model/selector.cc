@@ -51,6 +51,28 @@ std::string SuggestTerm(const std::string& word) {
          "or zone=a";
 }
 
+// Each CPU architecture, each model of the catalog, and an unknown model on each GPU architecture.
+std::vector<v1::Hardware> KindsOfHardware(const std::string& unknown_model,
+                                          const std::vector<std::string>& more_architectures) {
+  std::vector<v1::Hardware> kinds;
+  for (const std::string& architecture : kCpuArchitectures) {
+    v1::Hardware& cpu = kinds.emplace_back();
+    cpu.set_platform("cpu");
+    cpu.set_model("cpu");
+    cpu.set_architecture(architecture);
+  }
+  std::vector<std::string> architectures = {"sm_120", "gfx1100", "gfx1201"};
+  architectures.insert(architectures.end(), more_architectures.begin(), more_architectures.end());
+  for (const GpuModel& model : GpuModels()) {
+    kinds.push_back(DescribeGpu(model.name, model.architecture));
+    architectures.push_back(model.architecture);
+  }
+  for (const std::string& architecture : architectures) {
+    kinds.push_back(DescribeGpu(unknown_model, architecture));
+  }
+  return kinds;
+}
+
 }  // namespace
 
 absl::StatusOr<Selector::Term> Selector::ParseTerm(std::string word) {
@@ -171,30 +193,27 @@ bool Selector::VaryingTermsAgree() const {
 
 std::vector<v1::Hardware> Selector::Candidates() const {
   if (!VaryingTermsAgree()) return {};
-  std::vector<v1::Hardware> kinds;
-  for (const std::string& architecture : kCpuArchitectures) {
-    v1::Hardware& cpu = kinds.emplace_back();
-    cpu.set_platform("cpu");
-    cpu.set_model("cpu");
-    cpu.set_architecture(architecture);
-  }
-  std::vector<std::string> architectures = {"sm_120", "gfx1100", "gfx1201"};
-  std::string other_model = "other";
+  constexpr char kOtherModel[] = "other";
+  std::vector<std::string> named_architectures;
+  std::string other_model = kOtherModel;
   for (const Term& term : terms_) {
-    if (IsGpuArchitecture(term.name)) architectures.push_back(term.name);
+    if (IsGpuArchitecture(term.name)) named_architectures.push_back(term.name);
     if (term.kind == Term::Kind::kModel && !term.negated && FindGpuModel(term.name) == nullptr) {
       other_model = term.name;
     }
   }
-  for (const GpuModel& model : GpuModels()) {
-    kinds.push_back(DescribeGpu(model.name, model.architecture));
-    architectures.push_back(model.architecture);
+  const auto matching = [this](const std::vector<v1::Hardware>& all) {
+    std::vector<v1::Hardware> kinds;
+    std::ranges::copy_if(all, std::back_inserter(kinds),
+                         [this](const v1::Hardware& kind) { return CouldMatch(kind); });
+    return kinds;
+  };
+  if (other_model != kOtherModel || !named_architectures.empty()) {
+    return matching(KindsOfHardware(other_model, named_architectures));
   }
-  for (const std::string& architecture : architectures) {
-    kinds.push_back(DescribeGpu(other_model, architecture));
-  }
-  std::erase_if(kinds, [&](const v1::Hardware& kind) { return !CouldMatch(kind); });
-  return kinds;
+  // The loop asks this for every waiting leg, and making the list costs far more than matching it.
+  static const std::vector<v1::Hardware> kUsual = KindsOfHardware(kOtherModel, {});
+  return matching(kUsual);
 }
 
 bool Selector::CouldMatch(const v1::Hardware& candidate) const {

@@ -79,7 +79,7 @@ size_t WantedDevices(const ActiveLeg& active) {
   const v1::Resources& resources = active.request().resources;
   const size_t sharing = std::max(resources.slots_per_gpu(), 1U);
   static const Selector kCpu = *Selector::Parse("cpu");
-  const bool cpu = active.placement.selector().Overlaps(kCpu);
+  const bool cpu = active.request().WantsSeveral() && active.placement.selector().Overlaps(kCpu);
   return (slots * std::max(cpu ? resources.cores() : resources.gpus(), 1U) + sharing - 1) / sharing;
 }
 
