@@ -17,7 +17,7 @@ from fleet_load import usage
 from loopback_fleet import ENVIRONMENT, Fleet, loopback_fleet
 from racing import Row, Setting
 
-IDLE_SECONDS = 10
+IDLE_SECONDS = 60  # Long enough to include the looks that waiting legs get every 30 s.
 PATIENCE = 60
 
 
