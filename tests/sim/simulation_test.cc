@@ -158,6 +158,23 @@ TEST(Simulation, TestsThatShareAProcessStartOverWhenTheirWorkerIsLost) {
   }
 }
 
+TEST(Simulation, AGroupWhoseRepeatEndsItsSlotDoesNotStartOverForEver) {
+  EXPECT_NO_THROW(Simulation(TroubledInOrder(1588), 1588).Run());
+}
+
+TEST(Simulation, AGroupDoesNotStartOverInALegThatStopsAtItsFailure) {
+  for (uint32_t seed = 0; seed < 20; ++seed) {
+    Scenario scenario = Plain(6, {"cpu"});
+    for (Scenario::Test& test : scenario.tests) test.together = "a";
+    scenario.tests[3].failures = 1;
+    scenario.order = Scenario::Order::kFiles;
+    scenario.max_failures = 1;
+    const RunRecord record = Simulation(scenario, seed).Run()[0];
+    EXPECT_THAT(record.legs()[0].warnings, IsEmpty()) << seed;
+    EXPECT_THAT(record.legs()[0].errors, IsEmpty()) << seed;
+  }
+}
+
 // The run's simulated time over the least that any schedule could take.
 double TimeOverBound(uint32_t seed, int groups, bool has_history, Scenario::Order order) {
   constexpr int kTests = 400, kSlots = 8;

@@ -80,7 +80,9 @@ void Dispatcher::Remove(SlotRecord& slot) {
 }
 
 void Dispatcher::ReopenGroups(SlotRecord& slot) {
-  if (leg_.drained()) return;
+  // At its limit of failures, a slot closes before the leg has stopped.
+  const uint32_t limit = leg_.max_failures();
+  if (leg_.drained() || (limit > 0 && Blocking(leg_.summary().counts()) >= limit)) return;
   std::ranges::copy(leg_.tracker().ReopenGroupsOf(slot.holdings.All()),
                     std::back_inserter(slot.holdings.unstarted));
 }

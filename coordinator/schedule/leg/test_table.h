@@ -38,6 +38,9 @@ class TestTable {
     bool goes_first = false;  // For a failure in the last run.
     // Nobody saw how its process ended. It runs once more for that, even if it has its outcome.
     bool owes_exit = false;
+    // It runs again only for the later tests of its group, so the leg may end without that.
+    bool only_for_group = false;
+    uint8_t repeats_for_group = 0;
   };
   // Tests that await a retry, by worker. No list is empty.
   using Retries = std::map<WorkerId, std::deque<TestNumber>>;

@@ -275,6 +275,7 @@ void TestTracker::RepeatForExit(const std::vector<TestNumber>& tests) {
   std::vector<TestNumber> done;
   for (const TestNumber test : tests) {
     if (table_[test].outcome == v1::OUTCOME_NOT_RUN) continue;
+    table_[test].only_for_group = false;
     if (!std::exchange(table_[test].owes_exit, true) && table_.state(test) == TestState::kDone) {
       done.push_back(test);
     }
@@ -291,9 +292,13 @@ std::vector<TestNumber> TestTracker::ReopenGroupsOf(const std::vector<TestNumber
   }
   std::vector<TestNumber> passed;
   for (TestNumber test = 0; !groups.empty() && test < table_.size(); ++test) {
+    TestTable::Test& earlier = table_[test];
+    // The repeat itself may be what ends the slot, so there are only so many.
     if (groups.contains(estimates.GroupOf(test)) && table_.state(test) == TestState::kDone &&
-        table_[test].outcome == v1::OUTCOME_PASSED) {
-      table_[test].owes_exit = true;
+        earlier.outcome == v1::OUTCOME_PASSED && !earlier.owes_exit &&
+        earlier.repeats_for_group < kMaxStrikes) {
+      earlier.owes_exit = earlier.only_for_group = true;
+      ++earlier.repeats_for_group;
       passed.push_back(test);
     }
   }
@@ -308,7 +313,7 @@ std::vector<TestNumber> TestTracker::ReopenGroupsOf(const std::vector<TestNumber
 bool TestTracker::EndAll(const std::string& reason) {
   bool has_exits = true;
   for (TestNumber test = 0; test < table_.size(); ++test) {
-    has_exits &= !table_[test].owes_exit;
+    has_exits &= !table_[test].owes_exit || table_[test].only_for_group;
     if (!table_[test].has_outcome()) ConcludeUnrun(test, reason);
   }
   if (!table_.fault().empty()) log_.AddError(v1::ERROR_KIND_FLEET, table_.fault());
