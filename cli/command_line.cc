@@ -130,7 +130,11 @@ void DeclareRun(Declare add, RunOptions& options) {
   add.Flag("--available", what.available_only, "Do not fail for legs that no worker can serve");
   add.Flag("--allow-empty", what.allow_empty, "Pass a leg that has no tests, or skips them all");
   add.Value("--timeout", "DURATION", what.timeout, "For each test (default: 10m)");
-  add.Number("--retries", what.retries, 0, kMaxRetries, "For each failed test (default: 0)");
+  CLI::Option* retries =
+      add.Number("--retries", what.retries, 0, kMaxRetries, "For each failed test (default: 0)");
+  add.Number("--repeat", what.repeat, 1, kMaxRepeats,
+             "Run each test so many times, and give its failure rate")
+      ->excludes(retries);
   add.Value("--queue-timeout", "DURATION", what.queue_timeout,
             "How long a leg waits with no worker for it (default: 30m)");
   add.Flag("--fail-on-flaky", what.fail_on_flaky, "Fail for a test that passes only on a retry");

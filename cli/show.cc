@@ -22,6 +22,7 @@ absl::StatusOr<int> Show(const RunOptions& options, const std::string& name, boo
   }
   Terminal::Print(DescribeRun(run) + "\n");
   ASSIGN_OR_RETURN(RunRecord record, ReadSoFar(target.connection, run));
+  record.set_repeat(found.spec().repeat());
   Conclude({std::move(record)}, found.spec(), options, WatchRole::kOnlooker, pause);
   return kExitPassed;
 }

@@ -54,6 +54,7 @@ WatchResult WatchRun(Connection& connection, const v1::Run& run, const v1::RunSp
   Terminal::Print(DescribeRun(run) + "\n");
   WatchResult watched = {RunRecord(run)};
   RunRecord& record = watched.record;
+  record.set_repeat(spec.repeat());
   const auto make = Terminal::IsInteractive() ? MakeLiveProgress : MakeLogProgress;
   Follow(connection, record, *make(record, Terminal::Colours()),
          [] { return CaughtSignal() != 0; });

@@ -65,6 +65,16 @@ const v1::Attempt* RunRecord::Test::LastFailure() const {
   return found == attempts().rend() ? nullptr : &*found;
 }
 
+RunRecord::Test::Rate RunRecord::Test::FailureRate() const {
+  Rate rate;
+  for (const v1::Attempt& attempt : attempts()) {
+    const v1::Outcome own = attempt.outcome();
+    if (IsFailure(own)) ++rate.failures;
+    if (IsFailure(own) || own == v1::OUTCOME_PASSED || own == v1::OUTCOME_XFAILED) ++rate.runs;
+  }
+  return rate;
+}
+
 const std::string& RunRecord::Test::Message() const {
   const v1::Attempt* attempt = Deciding();
   return attempt == nullptr ? reason : attempt->message();
@@ -107,7 +117,8 @@ absl::Status RunRecord::CheckIsSame(const v1::Run& run) const {
 
 absl::Status RunRecord::Restart(const v1::Run& run) {
   RETURN_IF_ERROR(CheckIsSame(run));
-  *this = RunRecord(run);
+  legs_.clear();
+  SetRun(run);
   return absl::OkStatus();
 }
 

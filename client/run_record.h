@@ -32,6 +32,12 @@ class RunRecord {
     const v1::Attempt* Deciding() const;
     // Null if none failed.
     const v1::Attempt* LastFailure() const;
+    // Of the attempts that came to a result.
+    struct Rate {
+      size_t failures = 0;
+      size_t runs = 0;
+    };
+    Rate FailureRate() const;
     // The deciding attempt's message, or else the reason.
     const std::string& Message() const;
 
@@ -61,6 +67,10 @@ class RunRecord {
   // Ends a run whose log cannot be followed to its end. `status` is cancelled or incomplete.
   void Abandon(v1::Status status, const std::string& reason, double wall_seconds);
 
+  // As in RunSpec, which is not in the log.
+  uint32_t repeat() const { return repeat_; }
+  void set_repeat(uint32_t repeat) { repeat_ = repeat; }
+
   // Without its legs.
   const v1::Run& run() const { return run_; }
   const std::vector<Leg>& legs() const { return legs_; }
@@ -78,6 +88,7 @@ class RunRecord {
 
   v1::Run run_;
   std::vector<Leg> legs_;
+  uint32_t repeat_ = 0;
 };
 
 }  // namespace muster

@@ -190,6 +190,7 @@ absl::StatusOr<v1::RunSpec> BuildSpec(const SubmissionOptions& options, const Va
   spec.set_fail_on_flaky(options.fail_on_flaky);
   spec.set_fail_on_missing(options.fail_on_missing);
   spec.set_recheck(options.recheck ? kRecheckPasses : 0);
+  spec.set_repeat(options.repeat.value_or(0));
   spec.set_partial(has_suites &&
                    !(options.command.empty() && options.suites.empty() && options.on.empty()));
   spec.mutable_rules()->Add(config.rules.begin(), config.rules.end());

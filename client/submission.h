@@ -24,6 +24,7 @@ struct SubmissionOptions {
   std::optional<std::string> timeout;
   std::optional<std::string> queue_timeout;
   std::optional<uint32_t> retries;
+  std::optional<uint32_t> repeat;
   bool allow_empty = false;
   bool available_only = false;
   bool fail_on_flaky = false;

@@ -82,7 +82,7 @@ Json ToJson(const Problem& problem) {
   return json;
 }
 
-Json ToJson(const RunRecord::Test& test, size_t& spare_bytes) {
+Json ToJson(const RunRecord::Test& test, bool repeated, size_t& spare_bytes) {
   Json json;
   json["id"] = test.id;
   json["outcome"] = Name(test.outcome);
@@ -91,6 +91,9 @@ Json ToJson(const RunRecord::Test& test, size_t& spare_bytes) {
   if (test.xpassed) json["xpassed"] = true;
   if (!test.evidence.text().empty()) json["evidence"] = ToJson(test.evidence);
   SetUnlessEmpty(json, "reason", test.reason);
+  if (const auto [failures, runs] = test.FailureRate(); repeated && runs > 0) {
+    json["failure_rate"] = static_cast<double>(failures) / static_cast<double>(runs);
+  }
   if (const v1::Attempt* attempt = test.Deciding()) {
     // A protobuf map has no order.
     using Metrics = std::map<std::string, double>;
@@ -155,6 +158,7 @@ Json WithoutLegs(const RunRecord& record) {
   json["wall_seconds"] = Number(run.wall_seconds());
   json["project"] = run.project();
   json["trusted"] = run.trusted();
+  if (record.repeat() > 0) json["repeat"] = record.repeat();
   SetUnlessEmpty(json, "rerun_of", run.rerun_of());
   for (const std::string& warning : run.warnings()) json["warnings"].push_back(warning);
   const v1::Trigger& trigger = run.trigger();
@@ -185,7 +189,7 @@ std::string FormatJson(const RunRecord& record, size_t spare_bytes) {
     text += OpenList(WithoutTests(leg), "tests");
     for (const RunRecord::Test& test : leg.tests) {
       next_line();
-      text += Dump(ToJson(test, spare_bytes));
+      text += Dump(ToJson(test, record.repeat() > 0, spare_bytes));
     }
     text += "]}";
   }

@@ -3,9 +3,11 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/analysis/problems.h"
@@ -127,6 +129,32 @@ std::string FormatProblems(const RunRecord& record, const RerunCommand& rerun, c
                       Plural(found.size(), "cause"), ":\n", FormatTable(digest));
 }
 
+// For --repeat: the highest first.
+std::string FormatFailureRates(const RunRecord& record, const Paint& paint) {
+  if (record.repeat() == 0) return "";
+  std::multimap<double, Row, std::greater<>> rates;
+  for (const RunRecord::Leg& leg : record.legs()) {
+    for (const RunRecord::Test& test : leg.tests) {
+      const auto [failures, runs] = test.FailureRate();
+      if (runs == 0) continue;
+      const double percent = 100.0 * static_cast<double>(failures) / static_cast<double>(runs);
+      const std::string share = absl::StrFormat("%.3g%%", percent);
+      rates.emplace(percent, Row{"  " + (failures == 0 ? share : paint.Bad(share)),
+                                 absl::StrCat(failures, " of ", runs), LegTitle(leg.summary),
+                                 PrintableLine(test.id)});
+    }
+  }
+  std::vector<Row> rows;
+  for (auto& [percent, row] : rates) {
+    if (rows.size() < (percent > 0 ? kMaxListed : kMaxDetailed)) rows.push_back(std::move(row));
+  }
+  if (rows.empty()) return "";
+  const size_t more = rates.size() - rows.size();
+  return absl::StrCat(
+      "\nfailure rates:\n", FormatTable(rows),
+      more == 0 ? "" : absl::StrCat("  and ", more, " more; --json has them all\n"));
+}
+
 // The tests that were running when the run was cancelled, each with its stack and its output.
 std::string FormatInterrupted(const RunRecord& record, const Paint& paint) {
   std::string text;
@@ -214,12 +242,13 @@ std::string FormatSummary(const RunRecord& record, const RerunCommand& rerun, co
   const v1::Run& run = record.run();
   const bool simulated = std::ranges::any_of(
       record.legs(), [](const RunRecord::Leg& leg) { return leg.summary.simulated(); });
-  return absl::StrCat(
-      FormatProblems(record, rerun, paint), FormatInterrupted(record, paint),
-      FormatSessions(record, paint), FormatNotes(record, paint), "\n", FormatLegs(record, paint),
-      "\nrun ", PrintableLine(run.id()), " ", paint.As(run.status(), Name(run.status())), " in ",
-      FormatSeconds(run.wall_seconds()), simulated ? ", with simulated hardware" : "",
-      run.url().empty() ? "" : ": " + PrintableLine(run.url()), "\n");
+  return absl::StrCat(FormatProblems(record, rerun, paint), FormatFailureRates(record, paint),
+                      FormatInterrupted(record, paint), FormatSessions(record, paint),
+                      FormatNotes(record, paint), "\n", FormatLegs(record, paint), "\nrun ",
+                      PrintableLine(run.id()), " ", paint.As(run.status(), Name(run.status())),
+                      " in ", FormatSeconds(run.wall_seconds()),
+                      simulated ? ", with simulated hardware" : "",
+                      run.url().empty() ? "" : ": " + PrintableLine(run.url()), "\n");
 }
 
 std::string FormatPlan(const RunRecord& record, const Paint& paint) {

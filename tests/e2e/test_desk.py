@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import sys
 
@@ -59,3 +60,12 @@ def test_progress_pauses_while_a_runner_holds_the_terminal(project):
 def test_without_a_terminal_runners_are_offered_none(project):
     project.env.update(MUSTER_TERMINAL="/dev/null", MUSTER_COLOR="1")
     assert project.run_commands('test -z "$MUSTER_TERMINAL$MUSTER_COLOR"').code == 0
+
+
+def test_repeat_gives_each_tests_failure_rate(project):
+    second_fails = "echo >> count; test $(wc -l < count) != 2"
+    run = project.run_commands(second_fails, "true", keys="retries = 2", options=["--repeat", 4])
+    rates = {name: (test["outcome"], test["failure_rate"]) for name, test in run.tests.items()}
+    assert (run.code, rates) == (1, {second_fails: ("failed", 0.25), "true": ("passed", 0)})
+    assert re.search(r"25% +1 of 4 +a/cpu +echo.*\n +0% +0 of 4 +a/cpu +true", run.out)
+    assert "1 of 4" in project.muster("show", "r-1").out

@@ -8,9 +8,11 @@ namespace muster {
 namespace {
 
 // A retry that skips itself, expects its failure or cannot run is no evidence against the failure.
-bool Overrides(const AttemptFacts& attempt, const Tally& tally) {
+// Under --repeat, nothing is.
+bool Overrides(const AttemptFacts& attempt, const Tally& tally, const AttemptRules& rules) {
   const Ending& ending = tally.ending;
   if (ending.failures == 0 || !IsFailure(ending.outcome) || IsFailure(tally.last)) return true;
+  if (rules.repeat > 0) return false;
   if (tally.last == v1::OUTCOME_XFAILED) return !ending.rules.empty();
   return tally.last == v1::OUTCOME_PASSED &&
          (tally.lacked_instruction_on == 0 || tally.lacked_instruction_on == attempt.worker);
@@ -37,14 +39,15 @@ AttemptEffect ApplyAttempt(Tally tally, AttemptFacts attempt, const AttemptRules
     if (attempt.lacked_instruction) tally.lacked_instruction_on = attempt.worker;
     tally.ending.AddFailure(std::move(attempt.fingerprint));
   }
-  if (failed || rules.recheck > 0) {
+  if (failed || rules.recheck > 0 || rules.repeat > 0) {
     tally.fresh = true;
     tally.failed_on = attempt.worker;
   }
   tally.last = failed && rules.xfail ? v1::OUTCOME_XFAILED : attempt.outcome;
   tally.seconds = attempt.seconds;
+  ++tally.attempts;
   if (tally.last == v1::OUTCOME_PASSED) ++tally.passes;
-  if (Overrides(attempt, tally)) tally.ending.outcome = tally.last;
+  if (Overrides(attempt, tally, rules)) tally.ending.outcome = tally.last;
   const NextStep next = RunsAgain(tally, rules) ? NextStep::kRetry : NextStep::kFinish;
   return {std::move(tally), next};
 }
@@ -55,6 +58,7 @@ bool IsProbe(const Tally& tally, const AttemptRules& rules) {
 
 bool RunsAgain(const Tally& tally, const AttemptRules& rules) {
   if (rules.recheck > 0) return tally.last == v1::OUTCOME_PASSED && tally.passes < rules.recheck;
+  if (rules.repeat > 0) return tally.last != v1::OUTCOME_SKIPPED && tally.attempts < rules.repeat;
   return IsFailure(tally.last) && tally.ending.failures <= rules.retries;
 }
 

@@ -17,7 +17,8 @@ struct Tally {
   WorkerId first_failed_on = 0;
   uint8_t voidable = 0;
   uint8_t passes = 0;
-  bool fresh = false;  // Its next attempt must be the first in its process.
+  uint16_t attempts = 0;  // Those that count.
+  bool fresh = false;     // Its next attempt must be the first in its process.
   // Where it met an instruction that the processor lacks. A pass on another does not clear it.
   WorkerId lacked_instruction_on = 0;
 };
@@ -26,6 +27,7 @@ struct Tally {
 struct AttemptRules {
   uint32_t retries = 0;
   uint32_t recheck = 0;  // As in RunSpec.
+  uint32_t repeat = 0;   // Likewise.
   bool xfail = false;    // A rule expects it to fail.
 };
 

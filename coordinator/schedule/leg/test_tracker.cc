@@ -79,6 +79,7 @@ AttemptRules TestTracker::RulesFor(TestNumber number) const {
   if (spec_.trial() || spec_.recheck() > 0) return {.recheck = spec_.recheck()};
   const std::vector<uint32_t>& rules = test.tally.ending.rules;
   return {.retries = std::max(suite_.retries(), judge_->RetriesEarned(test.id)),
+          .repeat = spec_.repeat(),
           .xfail = !rules.empty() && spec_.rules(rules[0]).action() == v1::ACTION_XFAIL};
 }
 
@@ -104,8 +105,8 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
           failed ? FingerprintOf(attempt, suite_.runner(), spec_.root()) : Fingerprint()};
   const BadWorkerDetector::Observation observation = {
       number, facts.worker, facts.outcome, facts.first_in_process,
-      facts.MayBeWorkersFault() && spec_.recheck() == 0 && !spec_.trial() && !stops_early_ &&
-          test.tally.ending.rules.empty() && !judge_->MayWellFail(test.id)};
+      facts.MayBeWorkersFault() && spec_.recheck() == 0 && spec_.repeat() == 0 && !spec_.trial() &&
+          !stops_early_ && test.tally.ending.rules.empty() && !judge_->MayWellFail(test.id)};
 
   AttemptEffect effect =
       muster::ApplyAttempt(std::move(test.tally), std::move(facts), RulesFor(number));
