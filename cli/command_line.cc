@@ -336,7 +336,10 @@ int Dispatch(int argc, char** argv) {
   Declare(rerun).List("--pass-env", "NAME", run_options.pass_env, "Send this variable again");
   CLI::App* cancel = app.add_subcommand("cancel", "Cancel a run");
   for (CLI::App* command : {show, watch, rerun, cancel}) {
-    Declare(command).Subject("RUN", query.name, "The run's id");
+    Declare(command).Subject("RUN", query.name,
+                             command == cancel
+                                 ? "The run's id"
+                                 : "The run's id, or `last` for the newest from this folder");
   }
   CLI::App* drain = app.add_subcommand("drain", "Give a worker no more tests");
   Declare(drain).Subject("WORKER", query.name, "The worker's name");

@@ -7,15 +7,17 @@
 #include "cli/interrupts.h"
 #include "cli/runner_terminal.h"
 #include "cli/watch_run.h"
+#include "client/last_run.h"
 #include "client/reports/terminal.h"
 #include "common/base/status.h"
 
 namespace muster {
 namespace {
 
-absl::StatusOr<WatchResult> Repeat(const RunOptions& options, const std::string& name,
+absl::StatusOr<WatchResult> Repeat(const RunOptions& options, const std::string& given,
                                    v1::RunSpec& spec) {
   ASSIGN_OR_RETURN(CoordinatorTarget target, CoordinatorTarget::OpenToRepeat(options.target));
+  ASSIGN_OR_RETURN(const std::string name, ResolveRunName(target.connection, given));
   ASSIGN_OR_RETURN(const v1::GetRunResponse before, target.connection.GetRun(name));
   spec = before.spec();
   // What comes back goes here, and not where the first client happened to be.

@@ -2,16 +2,18 @@
 #include "cli/exit_code.h"
 #include "cli/watch_run.h"
 #include "client/follow.h"
+#include "client/last_run.h"
 #include "client/reports/summary.h"
 #include "common/base/status.h"
 
 namespace muster {
 namespace {
 
-absl::StatusOr<int> Show(const RunOptions& options, const std::string& name, bool wait) {
+absl::StatusOr<int> Show(const RunOptions& options, const std::string& given, bool wait) {
   RETURN_IF_ERROR(options.reports.Prepare());
   ASSIGN_OR_RETURN(CoordinatorTarget target,
                    CoordinatorTarget::OpenToRead(options.target, /*patient=*/wait));
+  ASSIGN_OR_RETURN(const std::string name, ResolveRunName(target.connection, given));
   ASSIGN_OR_RETURN(const v1::GetRunResponse found, target.connection.GetRun(name));
   v1::Run run = found.run();
   WorkflowCommandPause pause;

@@ -10,4 +10,5 @@ muster_library(muster_client
 file(GLOB page CONFIGURE_DEPENDS reports/page/*)
 muster_embed(muster_client page.inc ${page})
 
-muster_library(muster_connection SOURCES connection.cc follow.cc LINKS muster_client muster_channel)
+muster_library(muster_connection SOURCES connection.cc follow.cc last_run.cc
+  LINKS muster_client muster_channel)

@@ -69,3 +69,15 @@ def test_repeat_gives_each_tests_failure_rate(project):
     assert (run.code, rates) == (1, {second_fails: ("failed", 0.25), "true": ("passed", 0)})
     assert re.search(r"25% +1 of 4 +a/cpu +echo.*\n +0% +0 of 4 +a/cpu +true", run.out)
     assert "1 of 4" in project.muster("show", "r-1").out
+
+
+def test_rerun_last_repeats_the_failures_of_this_folders_newest_run(project):
+    none = project.muster("rerun", "last")
+    assert none.code == 2 and "no recent run" in none.err
+    project.run_commands("false")
+    project.run_commands("test -e mended", "true")
+    project.muster("run", "--runner", "command", "--", "false", cwd=project.scratch)
+    project.write("mended", "")
+    again = project.muster("rerun", "last")
+    assert (again.report["rerun_of"], again.outcomes) == ("r-2", {"test -e mended": "passed"})
+    assert project.muster("show", "last").report["run"] == "r-4"
