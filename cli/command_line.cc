@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 
 #include "absl/strings/numbers.h"
@@ -72,6 +73,9 @@ class Declare {
   void OptionalSubject(const char* name, std::string& target, const char* help) {
     command_->add_option(name, target, help)->type_name("");
   }
+  void Subjects(const char* name, Words& target, const char* help) {
+    command_->add_option(name, target, help)->type_name("");
+  }
 
   void LogFormat(std::string& target) {
     Value("--log-format", "FORMAT", target, "How to log")
@@ -124,6 +128,9 @@ void DeclareRun(Declare add, RunOptions& options) {
   add.List("--on", "SELECTOR", what.on,
            "Only legs that such hardware could serve; with a command, where to run it");
   add.List("--test", "ID", what.tests, "Only the test with exactly this id");
+  add.List("--matrix", "AXIS=VALUE", what.matrix, "Only legs with this value");
+  add.Subjects("PATH", what.paths, "Only these files, folders or node ids of a pytest suite");
+  add.Value("-k", "EXPRESSION", what.keyword, "Only the tests of a pytest suite that match");
   add.Value("--runner", "NAME", what.runner, "pytest, gtest, ctest, command or line");
   add.List("--preload", "MODULE", what.preload,
            "Import this once, and fork pytest's runners from there");
@@ -281,14 +288,25 @@ absl::Status Unexpected(const CLI::App& app, const std::string& word) {
   }
   const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
   if (!word.starts_with('-')) {
-    const bool takes_command = command.get_name() == "run" || command.get_name() == "plan";
-    return Invalid(
-        "unexpected argument \"", word, "\"",
-        takes_command ? "; a command to run follows --, as in: muster run -- pytest" : "");
+    return Invalid("unexpected argument \"", word, "\"");
   }
   for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
   const std::string name = word.substr(0, word.find('='));
-  return Invalid("unknown option ", name, " (see --help)", DidYouMean(name, known));
+  std::string hint = name.starts_with("--") ? DidYouMean(name, known) : "";
+  if (hint.empty() && command.get_name() == "run") hint = "; pytest's own options follow --";
+  return Invalid("unknown option ", name, " (see --help)", hint);
+}
+
+// A word that names no file is most often a command that lacks its --.
+absl::Status CheckPaths(const Words& paths) {
+  for (const std::string& word : paths) {
+    std::error_code ignored;
+    if (std::filesystem::exists(word.substr(0, word.find("::")), ignored)) continue;
+    return Invalid(
+        "\"", word,
+        "\" names no file or folder; a command to run follows --, as in: muster run -- pytest");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -364,10 +382,14 @@ int Dispatch(int argc, char** argv) {
   if (const Words rest = app.remaining(/*recurse=*/true); !rest.empty()) {
     return Fail(Unexpected(app, rest[0]));
   }
+  if (const absl::Status status = CheckPaths(run_options.submission.paths); !status.ok()) {
+    return Fail(status);
+  }
   if (dashes != end) {
     if (!*run && !*plan) return Fail(Invalid("only `run` and `plan` take a command after --"));
     if (dashes + 1 == end) return Fail(Invalid("no command follows --"));
-    run_options.submission.command.assign(dashes + 1, end);
+    SubmissionOptions& what = run_options.submission;
+    (dashes[1][0] == '-' ? what.pytest_arguments : what.command).assign(dashes + 1, end);
   }
 
   if (*run) return RunMain(run_options);

@@ -52,13 +52,16 @@ absl::StatusOr<std::string> FindCommand(const v1::Suite& suite, const std::strin
                      own_path == suite.env().end() ? GetEnv("PATH") : own_path->second);
 }
 
+bool StartsPytest(const v1::Suite& suite) {
+  const std::string name = std::filesystem::path(suite.command(0)).filename();
+  return RE2::FullMatch(name, R"(py\.?test(-?[\d.]+)?)") ||
+         (RE2::FullMatch(name, R"((python|pypy)([\d.]+[dt]?)?)") && RunsPytestModule(suite));
+}
+
 absl::StatusOr<v1::RunnerKind> RecogniseRunner(const v1::Suite& suite,
                                                const std::string& directory) {
   const std::string name = std::filesystem::path(suite.command(0)).filename();
-  if (RE2::FullMatch(name, R"(py\.?test(-?[\d.]+)?)") ||
-      (RE2::FullMatch(name, R"((python|pypy)([\d.]+[dt]?)?)") && RunsPytestModule(suite))) {
-    return v1::RUNNER_KIND_PYTEST;
-  }
+  if (StartsPytest(suite)) return v1::RUNNER_KIND_PYTEST;
   if (name.starts_with("muster-kernels-")) return v1::RUNNER_KIND_LINE;
   if (name == "ctest") return v1::RUNNER_KIND_CTEST;
   if (!suite.build().empty() || !suite.setup().empty()) {

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "client/config.h"
+#include "client/narrowing.h"
 #include "client/project.h"
 #include "client/recognition.h"
 #include "common/base/duration.h"
@@ -175,6 +176,8 @@ absl::StatusOr<v1::RunSpec> BuildSpec(const SubmissionOptions& options, const Va
   } else {
     ASSIGN_OR_RETURN(suites, SuiteOfCommand(options));
   }
+  RETURN_IF_ERROR(PickMatrixValues(options.matrix, suites));
+  RETURN_IF_ERROR(NarrowPytestSuite(options, directory, suites));
   if (!options.tests.empty() && suites.size() > 1) {
     return Invalid("--test needs one suite; name it with --suite");
   }
@@ -192,7 +195,8 @@ absl::StatusOr<v1::RunSpec> BuildSpec(const SubmissionOptions& options, const Va
   spec.set_recheck(options.recheck ? kRecheckPasses : 0);
   spec.set_repeat(options.repeat.value_or(0));
   spec.set_partial(has_suites &&
-                   !(options.command.empty() && options.suites.empty() && options.on.empty()));
+                   !(options.command.empty() && options.suites.empty() && options.on.empty() &&
+                     options.matrix.empty() && !options.Narrows()));
   spec.mutable_rules()->Add(config.rules.begin(), config.rules.end());
   for (v1::Suite& suite : suites) {
     for (const auto& [name, nothing] : std::exchange(*suite.mutable_secret_env(), {})) {

@@ -19,6 +19,11 @@ struct SubmissionOptions {
   std::optional<std::string> runner;
   std::vector<std::string> on;
   std::vector<std::string> tests;
+  std::vector<std::string> matrix;
+  // These three narrow a configured pytest suite.
+  std::vector<std::string> paths;
+  std::optional<std::string> keyword;
+  std::vector<std::string> pytest_arguments;
   std::vector<std::string> preload;
   FileChoice files;
   std::optional<std::string> timeout;
@@ -31,6 +36,8 @@ struct SubmissionOptions {
   bool fail_on_missing = false;
   bool recheck = false;
   TriggerOptions trigger;
+
+  bool Narrows() const { return !paths.empty() || keyword || !pytest_arguments.empty(); }
 };
 
 // From the options, muster.toml and the environment. Every suite is complete. `files` gets the

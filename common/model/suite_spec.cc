@@ -51,6 +51,9 @@ absl::Status CheckCommand(const v1::Suite& suite) {
       }
     }
   }
+  if (!suite.narrowing().empty() && !TraitsOf(suite.runner()).python) {
+    return Invalid("paths, -k and pytest's options are only for pytest");
+  }
   for (const std::string& module : suite.preload()) {
     if (!TraitsOf(suite.runner()).python) return Invalid("preload is only for pytest");
     if (!RE2::FullMatch(module, R"([\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*)")) {

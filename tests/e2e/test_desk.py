@@ -81,3 +81,25 @@ def test_rerun_last_repeats_the_failures_of_this_folders_newest_run(project):
     again = project.muster("rerun", "last")
     assert (again.report["rerun_of"], again.outcomes) == ("r-2", {"test -e mended": "passed"})
     assert project.muster("show", "last").report["run"] == "r-4"
+
+
+MATRIX = 'matrix = { v = ["1", "2"], w = ["x", "y"] }\nexclude = [{ v = "1", w = "y" }]'
+
+
+def test_matrix_chooses_legs(project):
+    run = project.run_commands("true", keys=MATRIX, options=["--matrix", "w=y"])
+    assert (run.code, list(run.legs)) == (0, ["a/cpu/v=2/w=y"])
+    for choice, says in ("v=3", "its values are 1, 2"), ("V=1", 'mean "v"'), ("v", "AXIS=VALUE"):
+        refused = project.muster("run", "--matrix", choice)
+        assert refused.code == 2 and says in refused.err
+
+
+def test_narrowing_needs_one_pytest_suite(project):
+    project.write("test_a.py", "def test_a(): pass")
+    assert "need a pytest suite" in project.run_commands("true", options=["test_a.py"]).err
+    suites = "[suite.a]\ncommands = ['true']\n[suite.b]\nrun = ['pytest']\n"
+    project.write("muster.toml", suites)
+    assert list(project.muster("plan", "test_a.py::test_a", "--", "-x").legs) == ["b/cpu"]
+    assert "names no file" in project.muster("run", "test_b.py").err
+    project.write("muster.toml", suites + "[suite.c]\nrun = ['pytest']")
+    assert "--suite b" in project.muster("run", "-k", "a").err

@@ -69,8 +69,8 @@ void Leg::ReceiveHistory(LegHistory history, size_t slots) {
   log_.summary().set_junit_path(listing.junit_path());
   tracker_.Begin(selection, std::move(history), max_failures_ > 0, slots);
   // Whoever names tests asks about no others; but a rerun must still fail for what was missing.
-  if (spec_.fail_on_missing() ? SuiteNamed(spec_, suite_.name()).only_tests().empty()
-                              : suite_.only_tests().empty()) {
+  if (spec_.fail_on_missing() ? !IsNarrowed(SuiteNamed(spec_, suite_.name()))
+                              : !IsNarrowed(suite_)) {
     absent_ = tracker_.judge()->Absent(selection.listed);
   }
 
@@ -203,7 +203,7 @@ void Leg::OfferBaseline() {
     const TestTable::Test& test = tests()[number];
     *baseline.add_tests() = tracker_.judge()->Remember(test.id, test.outcome, test.tally.ending);
   }
-  const bool narrowed = !suite_.only_tests().empty() || spec_.recheck() > 0;
+  const bool narrowed = IsNarrowed(suite_) || spec_.recheck() > 0;
   log_.AddBaseline(std::move(baseline), narrowed                  ? BaselineExtent::kAmendment
                                         : log_.left_out().empty() ? BaselineExtent::kWhole
                                                                   : BaselineExtent::kWithGaps);
@@ -241,8 +241,7 @@ void Leg::Publish(size_t slots, double now) {
 }
 
 LegTallies Leg::TallyRules() const {
-  LegTallies tallies = {&summary(),
-                        listed() && log_.left_out().empty() && suite_.only_tests().empty()};
+  LegTallies tallies = {&summary(), listed() && log_.left_out().empty() && !IsNarrowed(suite_)};
   for (TestNumber number = 0; number < tests().size(); ++number) {
     const TestTable::Test& test = tests()[number];
     for (const uint32_t rule : test.tally.ending.rules) {
