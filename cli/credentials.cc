@@ -1,9 +1,29 @@
 #include "cli/credentials.h"
 
+#include <filesystem>
+
 #include "common/base/status.h"
 #include "common/net/address.h"
 
 namespace muster {
+
+std::vector<std::string> AsWords(const RemoteOptions& options) {
+  if (options.coordinator.empty()) return {};
+  std::vector<std::string> words = {"--coordinator", options.coordinator};
+  for (const auto& [option, path] :
+       {std::pair("--token-file", options.token_file), {"--tls-ca", options.tls_ca}}) {
+    std::error_code ignored;
+    if (!path.empty())
+      words.insert(words.end(), {option, std::filesystem::absolute(path, ignored)});
+  }
+  if (options.tls) words.emplace_back("--tls");
+  if (options.insecure) words.emplace_back("--insecure");
+  // One with an @ holds a password.
+  if (!options.proxy.empty() && options.proxy.find('@') == std::string::npos) {
+    words.insert(words.end(), {"--proxy", options.proxy});
+  }
+  return words;
+}
 
 absl::StatusOr<Credentials> LoadCredentials(const RemoteOptions& options) {
   if (options.tls_cert.empty() != options.tls_key.empty()) {

@@ -19,6 +19,9 @@ struct RemoteOptions {
   std::string proxy;
 };
 
+// The options again, for another command of the same user. None if there is no coordinator.
+std::vector<std::string> AsWords(const RemoteOptions& options);
+
 // Refuses to send a token beyond loopback in the clear, unless `insecure`.
 absl::StatusOr<Credentials> LoadCredentials(const RemoteOptions& options);
 

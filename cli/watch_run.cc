@@ -13,7 +13,7 @@
 #include "client/reports/github.h"
 #include "client/reports/phrases.h"
 #include "client/reports/summary.h"
-#include "client/rerun.h"
+#include "client/rerun_command.h"
 #include "client/session_files.h"
 #include "common/base/files.h"
 
@@ -77,8 +77,10 @@ int Conclude(const WatchResult& watched, const v1::RunSpec& spec, const RunOptio
   };
   if (!record.run().id().empty() &&
       (refusals.empty() || std::ranges::any_of(record.legs(), has_more))) {
+    const RerunContext context = {options.submission, AsWords(options.target.remote),
+                                  options.target.simulate};
     const auto rerun = [&](const v1::Leg& leg, const RunRecord::Test& test) {
-      return RerunCommandOf(options.submission, spec, leg, test, options.target.simulate);
+      return RerunCommandOf(context, spec, leg, test);
     };
     Terminal::Print(FormatSummary(record, rerun, Terminal::Colours()) + watched.note);
   }

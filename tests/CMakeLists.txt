@@ -14,7 +14,8 @@ target_link_libraries(load_generator PRIVATE muster_channel muster_hardware must
 add_executable(unit_tests
   client/bisection_test.cc common/rules_test.cc coordinator/signature_test.cc sim/triage_test.cc
   client/config_test.cc client/recognition_test.cc client/run_record_test.cc client/trigger_test.cc
-  client/news_test.cc client/session_files_test.cc client/summary_test.cc
+  client/news_test.cc client/rerun_command_test.cc client/session_files_test.cc
+  client/summary_test.cc
   common/selector_test.cc common/text_test.cc
   coordinator/policy_test.cc coordinator/scheduler_test.cc coordinator/store_test.cc
   coordinator/history_batches_test.cc coordinator/allocator_test.cc coordinator/store_reader_test.cc

@@ -6,7 +6,7 @@ import re
 import select
 import sys
 
-from .project import PATIENCE, PYTEST
+from .project import MUSTER, PATIENCE, PYTEST
 
 
 class AtTerminal:
@@ -103,3 +103,30 @@ def test_narrowing_needs_one_pytest_suite(project):
     assert "names no file" in project.muster("run", "test_b.py").err
     project.write("muster.toml", suites + "[suite.c]\nrun = ['pytest']")
     assert "--suite b" in project.muster("run", "-k", "a").err
+
+
+def paste_rerun_command(project, run):
+    (command,) = re.findall(r"^  rerun: (.*)$", run.out, re.MULTILINE)
+    project.env["PATH"] = f"{MUSTER.parent}:{project.env['PATH']}"
+    return project.shell(command)
+
+
+def test_a_rerun_command_has_the_simulation_and_the_matrix_values(project):
+    run = project.run_commands(
+        'test "$MUSTER_HARDWARE$MUSTER_MATRIX_V$MUSTER_MATRIX_W" != h1002y',
+        "true",
+        keys=f'on = ["cpu", "h100"]\n{MATRIX}',
+        options=["--simulate", "h100"],
+    )
+    for printed in run, project.muster("show", "r-1"):
+        again = paste_rerun_command(project, printed)
+        assert again.returncode == 1 and again.stdout.count(": 1 test on") == 1, again
+
+
+def test_a_rerun_command_has_the_coordinator(project, fleet):
+    project.write("test_a.py", "import os\ndef test_a(): assert 'MUSTER_ROOT' not in os.environ")
+    fleet.start().add_worker("w", "--slots", 1)
+    del project.env["MUSTER_COORDINATOR"]
+    run = project.muster("run", "--coordinator", fleet.address, "--", *PYTEST)
+    again = paste_rerun_command(project, run)
+    assert again.returncode == 1 and " on w)" in again.stdout, again
