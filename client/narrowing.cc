@@ -91,7 +91,8 @@ absl::Status NarrowPytestSuite(const SubmissionOptions& options, const std::stri
   if (!options.command.empty()) {
     return Invalid("paths and -k narrow a suite of muster.toml; with a command, put them in it");
   }
-  std::erase_if(suites, [&](const v1::Suite& suite) {
+  std::erase_if(suites, [&](v1::Suite suite) {
+    MoveAssignmentsToEnv(suite);
     if (suite.runner() != v1::RUNNER_KIND_UNSPECIFIED) return !TraitsOf(suite.runner()).python;
     return !options.runner && !StartsPytest(suite);
   });

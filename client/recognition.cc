@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 
@@ -15,17 +16,49 @@
 namespace muster {
 namespace {
 
-// Whether the interpreter's own options lead up to "-m pytest".
-bool RunsPytestModule(const v1::Suite& suite) {
-  const auto& words = suite.command();
-  for (int i = 1; i < words.size() && words[i].starts_with('-'); ++i) {
+using Words = std::vector<std::string>;
+
+std::string ProgramOf(const Words& words) {
+  return words.empty() ? "" : std::filesystem::path(words[0]).filename();
+}
+
+// The module to which an interpreter's own options lead, as in "python -u -m pytest"; or empty.
+std::string PythonModuleOf(const Words& words) {
+  if (!RE2::FullMatch(ProgramOf(words), R"((python|pypy)([\d.]+[dt]?)?)")) return "";
+  for (size_t i = 1; i < words.size() && words[i].starts_with('-'); ++i) {
     std::string option, value;
     // These four take a value, in the same word or the next.
     if (!RE2::FullMatch(words[i], "-[bBdEiIOPqsSuvx]*([cmWX])(.*)", &option, &value)) continue;
     if (value.empty() && ++i < words.size()) value = words[i];
-    if (option == "m" || option == "c") return option == "m" && value == "pytest";
+    if (option == "m" || option == "c") return option == "m" ? value : "";
   }
-  return false;
+  return "";
+}
+
+// The command that "uv run" or its like starts. These hand on the environment and the open
+// descriptors, which are how muster's plugin gets in and reports.
+Words WithoutLauncher(const v1::Suite& suite) {
+  static const LazyRE2 kTakesValue = {
+      "-[pwCP]|--(with(-editable|-requirements)?|(no-|only-)?group|(no-)?extra|package|python|"
+      "project|directory|env-file|config-file|cache-dir|resolution|(default-)?index|index-url)"};
+  Words words(suite.command().begin(), suite.command().end());
+  if (words.size() < 3 || words[1] != "run" ||
+      !RE2::FullMatch(ProgramOf(words), "uv|poetry|pipenv")) {
+    return words;
+  }
+  size_t next = 2;
+  while (next < words.size() && words[next].starts_with('-')) {
+    next += RE2::FullMatch(words[next], *kTakesValue) ? 2 : 1;
+  }
+  words.erase(words.begin(), words.begin() + static_cast<ptrdiff_t>(std::min(next, words.size())));
+  return words;
+}
+
+// The name of the tool, whether it is run as a program or as a module.
+std::string ToolOf(const v1::Suite& suite) {
+  const Words words = WithoutLauncher(suite);
+  const std::string module = PythonModuleOf(words);
+  return module.empty() ? ProgramOf(words) : module;
 }
 
 bool IsGoogleTestProgram(const std::string& path) {
@@ -53,9 +86,38 @@ absl::StatusOr<std::string> FindCommand(const v1::Suite& suite, const std::strin
 }
 
 bool StartsPytest(const v1::Suite& suite) {
-  const std::string name = std::filesystem::path(suite.command(0)).filename();
-  return RE2::FullMatch(name, R"(py\.?test(-?[\d.]+)?)") ||
-         (RE2::FullMatch(name, R"((python|pypy)([\d.]+[dt]?)?)") && RunsPytestModule(suite));
+  return RE2::FullMatch(ToolOf(suite), R"(py\.?test(-?[\d.]+)?)");
+}
+
+void MoveAssignmentsToEnv(v1::Suite& suite) {
+  const Words words(suite.command().begin(), suite.command().end());
+  if (ProgramOf(words) != "env") return;
+  const auto program = std::find_if(words.begin() + 1, words.end(), [](const std::string& word) {
+    return !RE2::PartialMatch(word, R"(^\w+=)");
+  });
+  if (program == words.end() || program->starts_with('-')) return;
+  for (auto word = words.begin() + 1; word != program; ++word) {
+    const size_t equals = word->find('=');
+    (*suite.mutable_env())[word->substr(0, equals)] = word->substr(equals + 1);
+  }
+  suite.mutable_command()->Assign(program, words.end());
+}
+
+absl::Status CheckCanBeSharded(const v1::Suite& suite) {
+  const std::string tool = ToolOf(suite);
+  if (tool == "tox") {
+    return Invalid("tox cuts pytest off from muster, so put muster inside it, as in: ",
+                   "tox exec -e py -- muster run -- pytest");
+  }
+  if (tool == "nox") {
+    return Invalid("nox cuts pytest off from muster, so put muster inside it, as in: ",
+                   R"(session.run("muster", "run", "--", "pytest", external=True))");
+  }
+  if (tool == "unittest") {
+    return Invalid(
+        "muster runs unittest's tests through pytest, so type: muster run -- python -m pytest");
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::RunnerKind> RecogniseRunner(const v1::Suite& suite,

@@ -13,6 +13,13 @@ absl::StatusOr<std::string> FindCommand(const v1::Suite& suite, const std::strin
 // Whether the command's words say that it is pytest.
 bool StartsPytest(const v1::Suite& suite);
 
+// Turns "env X=1 pytest" into "pytest" with that variable. env itself would set it after muster has
+// set its own, and so could undo those.
+void MoveAssignmentsToEnv(v1::Suite& suite);
+
+// For a tool whose tests muster cannot reach, such as tox: an error that says what to type.
+absl::Status CheckCanBeSharded(const v1::Suite& suite);
+
 // Tells the runner from the command's words or its program's bytes. It never runs the command.
 absl::StatusOr<v1::RunnerKind> RecogniseRunner(const v1::Suite& suite,
                                                const std::string& directory);

@@ -87,7 +87,11 @@ void AddArguments(const SubmissionOptions& options, const v1::RunSpec& spec, con
       (rest.empty() && !word.starts_with('-') ? words : rest).push_back(word);
     }
   } else if (rest.empty()) {
-    rest.assign(suite.command().begin(), suite.command().end());
+    for (const auto& [name, value] : suite.env()) {
+      if (name != "MUSTER_COLOR") rest.push_back(absl::StrCat(name, "=", value));
+    }
+    if (!rest.empty()) rest.insert(rest.begin(), "env");
+    rest.insert(rest.end(), suite.command().begin(), suite.command().end());
     if (rest.empty() && !suite.commands().empty()) rest = {"sh", "-c", suite.commands(0)};
   }
   for (const std::string& seed : SeedOptions(leg)) {

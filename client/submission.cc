@@ -90,7 +90,12 @@ absl::Status Finish(const SubmissionOptions& options, const std::string& directo
   if (options.runner) {
     ASSIGN_OR_RETURN(const auto runner, ParseName<v1::RunnerKind>("runner", *options.runner));
     suite.set_runner(runner);
-  } else if (suite.runner() == v1::RUNNER_KIND_UNSPECIFIED) {
+  }
+  if (suite.runner() == v1::RUNNER_KIND_UNSPECIFIED || TraitsOf(suite.runner()).python) {
+    MoveAssignmentsToEnv(suite);
+    RETURN_IF_ERROR(CheckCanBeSharded(suite));
+  }
+  if (suite.runner() == v1::RUNNER_KIND_UNSPECIFIED) {
     ASSIGN_OR_RETURN(const auto runner, RecogniseRunner(suite, directory));
     suite.set_runner(runner);
   }

@@ -15,12 +15,16 @@ absl::StatusOr<v1::RunnerKind> Recognise(const std::string& line) {
 
 TEST(Recognition, KnowsPytestByItsWords) {
   for (const char* line : {"pytest -q", "venv/bin/py.test", "pytest-3", "python3.12 -m pytest x",
-                           "python -X dev -W error -u -m pytest", "python -Bmpytest"}) {
+                           "python -X dev -W error -u -m pytest", "python -Bmpytest",
+                           "uv run pytest", "uv run --with pytest --frozen python -m pytest",
+                           "uv run -m pytest", "poetry run pytest"}) {
     EXPECT_EQ(Recognise(line).value_or(v1::RUNNER_KIND_LINE), v1::RUNNER_KIND_PYTEST) << line;
   }
   // torchrun needs every rank to run the same tests.
-  for (const char* line : {"torchrun -m pytest", "python run.py -m pytest", "python -c -m pytest",
-                           "python -m torch.distributed.run -m pytest", "python -m"}) {
+  for (const char* line :
+       {"torchrun -m pytest", "python run.py -m pytest", "python -c -m pytest",
+        "python -m torch.distributed.run -m pytest", "python -m", "uv run --with pytest a.py",
+        "uv run torchrun -m pytest", "uv run --with"}) {
     EXPECT_FALSE(Recognise(line).ok()) << line;
   }
 }

@@ -130,3 +130,10 @@ def test_a_rerun_command_has_the_coordinator(project, fleet):
     run = project.muster("run", "--coordinator", fleet.address, "--", *PYTEST)
     again = paste_rerun_command(project, run)
     assert again.returncode == 1 and " on w)" in again.stdout, again
+
+
+def test_env_may_set_variables_for_pytest_even_its_path(project):
+    project.write("src/lib.py", "")
+    project.write("test_a.py", "import lib, os\ndef test_a(): assert os.environ['X'] == 'a=b'")
+    run = project.muster("run", "--", "env", "X=a=b", "PYTHONPATH=src", *PYTEST)
+    assert (run.outcomes, run.leg["name"]) == ({"test_a": "passed"}, "pytest/cpu")
