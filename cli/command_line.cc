@@ -7,6 +7,8 @@
 
 #include "absl/strings/numbers.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
+#include "cli/examples.h"
 #include "cli/exit_code.h"
 #include "common/base/files.h"
 #include "common/base/status.h"
@@ -280,6 +282,39 @@ void DeclareQuestions(CLI::App& app, QueryOptions& query, Commands& commands) {
   commands.emplace_back(rules, [] { return Fail(Invalid("say: muster rules suggest RUN")); });
 }
 
+int PrintHelp(const CLI::App& app, const std::string& name) {
+  Words known;
+  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  if (!name.empty() && std::ranges::find(known, name) == known.end()) {
+    return Fail(Invalid("unknown command \"", name, "\"", DidYouMean(name, known)));
+  }
+  const CLI::App* command = name.empty() ? &app : app.get_subcommand(name);
+  std::cout << app.get_formatter()->make_help(command, name.empty() ? "muster" : "muster " + name,
+                                              CLI::AppFormatMode::Normal);
+  return kExitPassed;
+}
+
+// Those that help a new user to start. `word` takes the argument of whichever is given.
+void DeclareAids(CLI::App& app, std::string& word, Commands& commands) {
+  commands.emplace_back(app.add_subcommand("init", "Write a muster.toml for this folder"),
+                        InitMain);
+
+  CLI::App* completions =
+      app.add_subcommand("completions", "Print a script that completes commands in a shell");
+  completions->add_option("SHELL", word)
+      ->required()
+      ->check(CLI::IsMember({"bash", "zsh"}))
+      ->type_name("");
+  commands.emplace_back(completions, [&word] {
+    std::cout << CompletionScript(word);
+    return kExitPassed;
+  });
+
+  CLI::App* help = app.add_subcommand("help", "Show these commands, or the options of one");
+  Declare(help).OptionalSubject("COMMAND", word, "Such as run");
+  commands.emplace_back(help, [&app, &word] { return PrintHelp(app, word); });
+}
+
 absl::Status Unexpected(const CLI::App& app, const std::string& word) {
   Words known;
   if (app.get_subcommands().empty() && !word.starts_with('-')) {
@@ -337,8 +372,8 @@ int Dispatch(int argc, char** argv) {
   QueryOptions query;
   CLI::App* hardware = app.add_subcommand("hardware", "Show what this machine would offer");
   CLI::App* workers = app.add_subcommand("workers", "Show a fleet's workers");
-  Commands questions;
-  DeclareQuestions(app, query, questions);
+  Commands commands;
+  DeclareQuestions(app, query, commands);
   for (CLI::App* command : {hardware, workers}) {
     Declare(command).Flag("--json", query.json, "Print JSON");
   }
@@ -371,7 +406,16 @@ int Dispatch(int argc, char** argv) {
   Declare(backup).Subject("FILE", query.name, "A new file");
   Declare(backup).StateDirectory(query.target.state_dir, "Where the database is");
 
+  DeclareAids(app, query.name, commands);
+  for (CLI::App* command : app.get_subcommands({}))
+    command->footer(ExamplesOf(command->get_name()));
+  app.footer(ExamplesOf(app.get_name()));
+
   char** const end = argv + argc;
+  if (argc > 1 && std::string_view(argv[1]) == kCompleteCommand) {
+    std::cout << Complete(app, {argv + 2, end});
+    return kExitPassed;
+  }
   char** const dashes = std::find(argv, end, std::string_view("--"));
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
@@ -399,7 +443,7 @@ int Dispatch(int argc, char** argv) {
   if (*doctor) return DoctorMain(doctor_options);
   if (*hardware) return HardwareMain(query);
   if (*workers) return WorkersMain(query);
-  for (const auto& [command, main] : questions) {
+  for (const auto& [command, main] : commands) {
     if (*command) return main();
   }
   if (*show || *watch) return ShowMain(run_options, query.name, /*wait=*/watch->parsed());

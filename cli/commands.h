@@ -31,6 +31,7 @@ struct RunOptions {
   std::vector<std::string> pass_env;  // For `rerun`.
   bool detach = false;
 };
+int InitMain();
 int RunMain(const RunOptions& options);
 int PlanMain(const RunOptions& options);
 int RerunMain(const RunOptions& options, const std::string& run);

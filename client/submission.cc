@@ -144,8 +144,9 @@ absl::StatusOr<Config> LoadConfig(const SubmissionOptions& options, const fs::pa
   std::error_code ignored;
   if (!options.config && !fs::exists(path, ignored)) {
     if (!options.command.empty()) return Config();
-    return Invalid("there is no muster.toml here; write one, or give a command, as in: ",
-                   "muster run -- pytest");
+    return Invalid(
+        "there is no muster.toml here; write one with `muster init`, or give a command, as in: ",
+        "muster run -- pytest");
   }
   ASSIGN_OR_RETURN(const TomlTable file, TomlTable::Load(path));
   ASSIGN_OR_RETURN(Config config, ReadConfig(file, path.parent_path()));

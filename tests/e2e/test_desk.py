@@ -4,7 +4,10 @@ import os
 import pty
 import re
 import select
+import shlex
 import sys
+
+import pytest
 
 from .project import MUSTER, PATIENCE, PYTEST
 
@@ -137,3 +140,48 @@ def test_env_may_set_variables_for_pytest_even_its_path(project):
     project.write("test_a.py", "import lib, os\ndef test_a(): assert os.environ['X'] == 'a=b'")
     run = project.muster("run", "--", "env", "X=a=b", "PYTHONPATH=src", *PYTEST)
     assert (run.outcomes, run.leg["name"]) == ({"test_a": "passed"}, "pytest/cpu")
+
+
+def test_init_writes_a_configuration_that_runs_and_never_replaces_one(project):
+    assert "no sign of pytest" in project.muster("init").err
+    project.write("tests/test_a.py", "def test_a(): pass")
+    project.env["PATH"] = os.path.dirname(sys.executable)
+    assert project.muster("init").code == 0
+    assert project.muster("run").outcomes == {"test_a": "passed"}
+    project.write("muster.toml", "# mine")
+    assert (project.muster("init").code, project.read("muster.toml")) == (2, "# mine")
+
+
+def test_help_is_the_same_as_the_option_and_its_examples_use_real_options(project):
+    for command in [], ["run"], ["show"], ["history"]:
+        shown = project.muster("help", *command)
+        assert (shown.code, shown.out) == (0, project.spawn(*command, "--help").communicate()[0])
+        examples = re.findall(r"^  muster (.*?)  ", shown.out.partition("Examples:")[2], re.M)
+        assert examples
+        for name, *words in (shlex.split(example.partition(" -- ")[0]) for example in examples):
+            known = project.muster("help", name).out
+            assert all(word in known for word in words if word.startswith("-"))
+    assert 'did you mean "run"' in project.muster("help", "rnu").err
+
+
+COMPLETE = {
+    "bash": "COMP_WORDS=(muster {0}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _muster muster;"
+    ' echo "${{COMPREPLY[@]}}"',
+    "zsh": "compadd() {{ echo ${{(P)2}} }}; _files() {{ }}; words=(muster {0}); CURRENT=$#words;"
+    " _muster",
+}
+
+
+@pytest.mark.parametrize("shell", COMPLETE)
+def test_completions_offer_commands_options_and_suites(project, shell):
+    project.write("muster.toml", "[suite.unit]\nrun = ['pytest']")
+    project.env["PATH"] = f"{MUSTER.parent}:{project.env['PATH']}"
+    load = f"compdef() {{ :; }}; source <(muster completions {shell}); "
+    for typed, offered in [
+        ("rer", ["rerun"]),
+        ("run --rep", ["--repeat"]),
+        ("run --suite ''", ["unit"]),
+        ("run -- pytest --rep", []),
+    ]:
+        ended = project.shell(shlex.join([shell, "-c", load + COMPLETE[shell].format(typed)]))
+        assert (ended.stdout.split(), ended.stderr) == (offered, "")
