@@ -107,7 +107,7 @@ absl::Status CheckCanBeSharded(const v1::Suite& suite) {
   const std::string tool = ToolOf(suite);
   if (tool == "tox") {
     return Invalid("tox cuts pytest off from muster, so put muster inside it, as in: ",
-                   "tox exec -e py -- muster run -- pytest");
+                   "tox exec -e py -x testenv.allowlist_externals=muster -- muster run -- pytest");
   }
   if (tool == "nox") {
     return Invalid("nox cuts pytest off from muster, so put muster inside it, as in: ",

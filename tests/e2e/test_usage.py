@@ -17,7 +17,7 @@ from .project import PYTEST
         ("run", "there is no muster.toml"),
         ("run --", "no command follows"),
         ("run --config none.toml", "none.toml"),
-        ("run -- tox -e py", "tox exec -e py -- muster run -- pytest"),
+        ("run -- tox -e py", "-- muster run -- pytest"),
         ("run --runner pytest -- uv run tox", "tox exec"),
         ("run -- python3 -m unittest discover", "muster run -- python -m pytest"),
         ("run -x", "pytest's own options follow --"),
