@@ -129,8 +129,9 @@ class FleetGauges {
         if (!std::exchange(member, true)) ++members[{hardware.simulated(), StateOf(worker)}];
       }
     }
-    for (const auto& [key, count] : members)
+    for (const auto& [key, count] : members) {
       workers.Add(in(key.first, key.second)).Increment(count);
+    }
     for (const auto& [key, count] : devices) slots.Add(in(key.first, key.second)).Increment(count);
   }
 
