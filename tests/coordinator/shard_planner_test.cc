@@ -139,6 +139,16 @@ TEST(ShardPlanner, ASlotIsWantedOnlyIfItPaysForItsStartUp) {
   }
 }
 
+TEST(TestTable, ATestThatRunsAgainCountsAsWorkAgain) {
+  TestTable tests;
+  tests.Add({.owes_exit = true}, 0, 7.0);
+  tests.Finish(0, v1::OUTCOME_PASSED);
+  tests.Requeue({0});
+  EXPECT_EQ(tests.estimates().RemainingSeconds(), 7);
+  tests.Finish(tests.Take({}).tests[0], v1::OUTCOME_PASSED);
+  EXPECT_EQ(tests.estimates().RemainingSeconds(), 0);
+}
+
 TEST(TestTable, NamesAMoveThatTheStatesForbid) {
   TestTable tests;
   tests.Add({.id = "a"}, 0, std::nullopt);

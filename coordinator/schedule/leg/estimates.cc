@@ -31,6 +31,11 @@ void Estimates::Finish(TestNumber test, std::optional<double> seconds) {
   }
 }
 
+void Estimates::Reopen(TestNumber test) {
+  known_seconds_left_ += tests_[test].seconds;
+  if (!HasHistory(test)) ++unknown_left_;
+}
+
 double Estimates::LegGuess() const {
   return (leg_.seconds + kPriorSeconds * kPriorWeight) / (leg_.count + kPriorWeight);
 }

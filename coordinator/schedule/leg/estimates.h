@@ -15,6 +15,8 @@ class Estimates {
   void Add(uint32_t group, std::optional<double> history_seconds, bool whole = false);
   // `seconds` is absent if the test ended without running.
   void Finish(TestNumber test, std::optional<double> seconds);
+  // A finished test is to run again.
+  void Reopen(TestNumber test);
 
   uint32_t GroupOf(TestNumber test) const { return tests_[test].group; }
   // Whether its group must not be split between slots.

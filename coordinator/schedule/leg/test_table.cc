@@ -42,6 +42,7 @@ void TestTable::Move(TestNumber test, TestState to) {
   const TestState from = std::exchange(states_[test], to);
   --counts_[static_cast<size_t>(from)];
   ++counts_[static_cast<size_t>(to)];
+  if (from == kDone && to != kDone) estimates_.Reopen(test);
   if (!recovering_ && !MayMove(from, to, tests_[test].owes_exit)) {
     fault_ = absl::StrCat("a bug in the coordinator moved ", tests_[test].id, " from state ",
                           static_cast<int>(from), " to ", static_cast<int>(to));
@@ -112,8 +113,8 @@ void TestTable::AwaitRetry(TestNumber test, WorkerId worker, bool on_that_worker
 
 void TestTable::Finish(TestNumber number, v1::Outcome outcome) {
   Test& test = tests_[number];
-  if (!test.has_outcome()) {
-    const bool ran = test.tally.last != v1::OUTCOME_UNSPECIFIED;
+  if (state(number) != kDone) {
+    const bool ran = !test.has_outcome() && test.tally.last != v1::OUTCOME_UNSPECIFIED;
     estimates_.Finish(number, ran ? std::optional<double>(test.tally.seconds) : std::nullopt);
   }
   test.outcome = outcome;
