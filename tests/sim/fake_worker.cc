@@ -159,8 +159,9 @@ bool FakeWorker::Work(Slot& slot) {
     promises_.BeginExit(*slot.process);
     slot.busy_until = world_.now + scenario_.exit_seconds;
     // A new process is the price of going backwards.
-    if (scenario_.order != Scenario::Order::kNone && !mailbox.closing())
+    if (scenario_.order != Scenario::Order::kNone && !mailbox.closing()) {
       slot.busy_until += scenario_.startup_seconds;
+    }
     if (slot.busy_until > world_.now) return true;
   }
   if (std::exchange(slot.exiting, false) && std::exchange(slot.process, std::nullopt)->spoilt) {

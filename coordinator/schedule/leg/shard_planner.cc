@@ -79,8 +79,9 @@ ShardPlanner::Next ShardPlanner::NextFor(const SlotRecord& slot) const {
                                : prospect.alone ? Next::kShardOnceIdle
                                                 : Next::kShard;
   // What it has passed can wait, while it has other work and that is little.
-  if (prospect.found && prospect.passed_seconds <= std::max(Share() / 4, timing_.startup_seconds))
+  if (prospect.found && prospect.passed_seconds <= std::max(Share() / 4, timing_.startup_seconds)) {
     return without_restart;
+  }
   double wait = kAll, able = 0;
   for (const auto& [id, other] : slots_) {
     if (other->phase != SlotRecord::Phase::kWorking || other == &slot ||
