@@ -69,6 +69,16 @@ BUGS = {
         "if (drained() || !(fruitless || ending)) return;",
         "if (true) return;",
     ),
+    "a successor forgets how far the processes have come": (
+        "coordinator/schedule/leg/slot_positions.cc",
+        "unseen_.Pass(test);",
+        ";",
+    ),
+    "a process goes back without being replaced": (
+        "coordinator/schedule/leg/dispatcher.cc",
+        "if (next == kShardInNewProcess) Restart(slot);",
+        "if (next == kShardInNewProcess) positions_.Restart(slot);",
+    ),
 }
 
 
@@ -91,7 +101,7 @@ def test_the_simulation_catches(bug, tmp_path):
     subprocess.run(planted, shell=True, cwd=build, check=True)
 
     def play(seeds):
-        command = [tmp_path / "planted", "--gtest_filter=*Promises*"]
+        command = [tmp_path / "planted", "--gtest_filter=*Promises*", "--gtest_fail_fast"]
         return subprocess.run(
             command, env={**os.environ, "MUSTER_SEEDS": seeds}, capture_output=True, text=True
         ).stdout
