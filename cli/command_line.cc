@@ -407,8 +407,9 @@ int Dispatch(int argc, char** argv) {
   Declare(backup).StateDirectory(query.target.state_dir, "Where the database is");
 
   DeclareAids(app, query.name, commands);
-  for (CLI::App* command : app.get_subcommands({}))
+  for (CLI::App* command : app.get_subcommands({})) {
     command->footer(ExamplesOf(command->get_name()));
+  }
   app.footer(ExamplesOf(app.get_name()));
 
   char** const end = argv + argc;

@@ -13,8 +13,9 @@ std::vector<std::string> AsWords(const RemoteOptions& options) {
   for (const auto& [option, path] :
        {std::pair("--token-file", options.token_file), {"--tls-ca", options.tls_ca}}) {
     std::error_code ignored;
-    if (!path.empty())
+    if (!path.empty()) {
       words.insert(words.end(), {option, std::filesystem::absolute(path, ignored)});
+    }
   }
   if (options.tls) words.emplace_back("--tls");
   if (options.insecure) words.emplace_back("--insecure");

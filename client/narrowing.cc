@@ -96,8 +96,9 @@ absl::Status NarrowPytestSuite(const SubmissionOptions& options, const std::stri
     if (suite.runner() != v1::RUNNER_KIND_UNSPECIFIED) return !TraitsOf(suite.runner()).python;
     return !options.runner && !StartsPytest(suite);
   });
-  if (suites.empty())
+  if (suites.empty()) {
     return Invalid("paths, -k and pytest's options need a pytest suite; for any other, use --test");
+  }
   if (suites.size() > 1) {
     return Invalid("paths, -k and pytest's options need one suite; name it, as in: --suite ",
                    suites[0].name());

@@ -108,8 +108,9 @@ std::string MusterCommand(const RerunContext& context, const v1::RunSpec& spec, 
   // Without the run's directory, the best guess is that this is the top of another checkout.
   const fs::path file = spec.configuration();
   const std::string config = has_directory ? file.filename() : file;
-  if (IsConfigured(spec) && config != "muster.toml")
+  if (IsConfigured(spec) && config != "muster.toml") {
     words.insert(words.end(), {"--config", config});
+  }
   AddPlace(context, spec, leg, words);
   if (IsConfigured(spec) || suite.commands().empty()) words.push_back("--test=" + test.id);
   AddSettings(context.submission, spec, suite, test, words);

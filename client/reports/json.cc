@@ -123,8 +123,9 @@ Json WithoutTests(const RunRecord::Leg& leg) {
   using Sorted = std::map<std::string, std::string>;
   json["matrix"] = Sorted(summary.matrix().begin(), summary.matrix().end());
   json["versions"] = Sorted(summary.versions().begin(), summary.versions().end());
-  if (!summary.seeds().empty())
+  if (!summary.seeds().empty()) {
     json["seeds"] = Sorted(summary.seeds().begin(), summary.seeds().end());
+  }
   SetUnlessEmpty(json, "need", summary.need());
   json["status"] = Name(summary.status());
   json["reason"] = summary.reason();

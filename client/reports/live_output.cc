@@ -8,7 +8,7 @@ namespace muster {
 std::string LiveOutput::Line(const Slot& slot, std::string_view text) const {
   // A progress bar redraws its line after a carriage return, so only its last state counts.
   while (text.ends_with('\r')) text.remove_suffix(1);
-  const std::string line = paint_.Quote(text.substr(text.rfind('\r') + 1)) + "\n";
+  std::string line = paint_.Quote(text.substr(text.rfind('\r') + 1)) + "\n";
   if (!several_) return line;
   const auto& [leg, worker, number] = slot;
   const std::string of_leg =

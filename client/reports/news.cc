@@ -25,8 +25,9 @@ void News::AddResult(const RunRecord::Leg& leg, const RunRecord::Test& test) {
     const v1::Attempt& last = test.attempts().back();
     if (last.outcome() == v1::OUTCOME_PASSED || last.interrupted()) return;
     // Of a repeated test, only the first failure is news.
-    if (record_.repeat() > 0 && (!IsFailure(last.outcome()) || test.FailureRate().failures > 1))
+    if (record_.repeat() > 0 && (!IsFailure(last.outcome()) || test.FailureRate().failures > 1)) {
       return;
+    }
     why = last.message();
   } else {
     const bool notable =

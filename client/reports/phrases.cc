@@ -53,8 +53,9 @@ std::string Badge(const RunRecord::Test& test, const Paint& paint) {
   if (test.outcome == v1::OUTCOME_PASSED && test.verdict == v1::VERDICT_UNSPECIFIED) {
     return paint.As(v1::STATUS_PASSED, "PASSED");
   }
-  if (test.LastFailure() == nullptr)
+  if (test.LastFailure() == nullptr) {
     return paint.Doubtful(absl::AsciiStrToUpper(Name(test.outcome)));
+  }
   const bool is_new = test.verdict == v1::VERDICT_NEW;
   const std::string word = absl::StrReplaceAll(
       absl::AsciiStrToUpper(is_new ? Name(test.outcome) : Name(test.verdict)), {{"_", " "}});
@@ -76,8 +77,9 @@ std::string DescribeOverdue(const v1::Run& run, const v1::Leg& leg, const v1::Le
 
 std::vector<std::string> SeedOptions(const v1::Leg& leg) {
   std::vector<std::string> options;
-  for (const auto& [option, value] : leg.seeds())
+  for (const auto& [option, value] : leg.seeds()) {
     options.push_back(absl::StrCat(option, "=", value));
+  }
   std::ranges::sort(options);
   return options;
 }

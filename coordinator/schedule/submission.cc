@@ -41,8 +41,9 @@ absl::Status CompleteSpec(v1::RunSpec& spec) {
   }
   if (spec.recheck() > kMaxRetries) return Invalid("recheck is above ", kMaxRetries);
   if (spec.repeat() > kMaxRepeats) return Invalid("repeat is above ", kMaxRepeats);
-  if (spec.repeat() > 0 && spec.recheck() > 0)
+  if (spec.repeat() > 0 && spec.recheck() > 0) {
     return Invalid("a run cannot both repeat and recheck");
+  }
   const size_t legs = ExpandLegs(spec).legs_size();
   if (legs > kMaxLegs) return Invalid("the run has more than ", kMaxLegs, " legs");
   if (legs == 0 && spec.recheck() > 0) {
