@@ -1,7 +1,7 @@
 add_executable(muster
   backup.cc bisect.cc command_line.cc completion.cc coordinator.cc coordinator_target.cc
   credentials.cc doctor.cc embedded.cc examples.cc exit_code.cc hardware.cc init.cc interrupts.cc
-  locked_scratch.cc main.cc plan.cc queries.cc rerun.cc run.cc runner_terminal.cc show.cc
+  locked_scratch.cc main.cc plan.cc queries.cc rerun.cc run.cc show.cc
   watch_run.cc worker.cc)
 file(GLOB completions CONFIGURE_DEPENDS completions/*)
 muster_embed(muster completions.inc ${completions})

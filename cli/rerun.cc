@@ -5,7 +5,6 @@
 #include "cli/coordinator_target.h"
 #include "cli/exit_code.h"
 #include "cli/interrupts.h"
-#include "cli/runner_terminal.h"
 #include "cli/watch_run.h"
 #include "client/last_run.h"
 #include "client/reports/terminal.h"
@@ -39,7 +38,7 @@ absl::StatusOr<WatchResult> Repeat(const RunOptions& options, const std::string&
 
 int RerunMain(const RunOptions& options, const std::string& run) {
   if (const absl::Status status = options.reports.Prepare(); !status.ok()) return Fail(status);
-  if (options.target.remote.coordinator.empty()) ShareTerminal();
+  if (options.target.remote.coordinator.empty()) Terminal::Lend();
   CatchInterrupts();
   WorkflowCommandPause pause;
   v1::RunSpec spec;

@@ -5,7 +5,6 @@
 #include "cli/coordinator_target.h"
 #include "cli/exit_code.h"
 #include "cli/interrupts.h"
-#include "cli/runner_terminal.h"
 #include "cli/watch_run.h"
 #include "client/recognition.h"
 #include "client/reports/phrases.h"
@@ -89,7 +88,7 @@ int RunMain(const RunOptions& options) {
   }
   spec->set_attended(!options.detach && !options.target.remote.coordinator.empty());
   if (const absl::Status status = options.reports.Prepare(); !status.ok()) return Fail(status);
-  options.target.remote.coordinator.empty() ? ShareTerminal() : AskForColour(*spec);
+  if (options.target.remote.coordinator.empty()) Terminal::Lend();
 
   CatchInterrupts();
   WorkflowCommandPause pause;

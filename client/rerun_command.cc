@@ -88,7 +88,7 @@ void AddArguments(const SubmissionOptions& options, const v1::RunSpec& spec, con
     }
   } else if (rest.empty()) {
     for (const auto& [name, value] : suite.env()) {
-      if (name != "MUSTER_COLOR") rest.push_back(absl::StrCat(name, "=", value));
+      rest.push_back(absl::StrCat(name, "=", value));
     }
     if (!rest.empty()) rest.insert(rest.begin(), "env");
     rest.insert(rest.end(), suite.command().begin(), suite.command().end());

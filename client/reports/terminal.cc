@@ -57,15 +57,16 @@ int Terminal::Rows() {
 
 void Terminal::Print(std::string_view text) { WriteAll(output, text); }
 
-std::string Terminal::Lend() {
+void Terminal::Lend() {
+  unsetenv("MUSTER_TERMINAL");
   const pid_t foreground = tcgetpgrp(STDIN_FILENO);
   const char* path = ttyname(STDIN_FILENO);
   if (path == nullptr || isatty(output) == 0 || !GetEnv("CI").empty() ||
       (foreground > 0 && foreground != getpgrp())) {
-    return "";
+    return;
   }
   lent = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC);
-  return lent < 0 ? "" : path;
+  if (lent >= 0) setenv("MUSTER_TERMINAL", path, 1);
 }
 
 Terminal::Turn::Turn()

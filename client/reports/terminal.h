@@ -37,9 +37,10 @@ struct Terminal {
   // From now on, since a report takes standard output.
   static void UseStandardError();
 
-  // The path of the terminal at which the user can type to a debugger, or empty if there is none.
-  // From now on, a debugger has it for as long as it holds an exclusive flock on that path.
-  static std::string Lend();
+  // Names in MUSTER_TERMINAL, for an embedded run's runners, the terminal at which the user can
+  // type to a debugger, if there is one. A debugger has it for as long as it holds an exclusive
+  // flock on that path. No thread may have been started before.
+  static void Lend();
   // Keeps debuggers off the terminal while it lives. It is false if one has the terminal.
   class Turn {
    public:

@@ -1,33 +1,14 @@
 """What a developer does with muster at a terminal, between one edit and the next."""
 
 import os
-import pty
 import re
-import select
 import shlex
 import sys
 
 import pytest
 
-from .project import MUSTER, PATIENCE, PYTEST
-
-
-class AtTerminal:
-    """muster with a terminal for its input and output."""
-
-    def __init__(self, project, *arguments):
-        self._ours, theirs = pty.openpty()
-        self.process = project.spawn(*arguments, stdin=theirs, stdout=theirs, stderr=theirs)
-        os.close(theirs)
-        self.shown = b""
-
-    def read_until(self, text):
-        while text not in self.shown:
-            assert select.select([self._ours], [], [], PATIENCE)[0], self.shown
-            self.shown += os.read(self._ours, 1 << 16)
-
-    def close(self):
-        os.close(self._ours)
+from .project import MUSTER, PYTEST
+from .terminal import AtTerminal
 
 
 def test_a_snapshot_has_pytests_cache_only_when_the_command_reads_it(project, fleet):
@@ -49,20 +30,20 @@ def test_progress_pauses_while_a_runner_holds_the_terminal(project):
         import fcntl, os, time
         terminal = os.open(os.environ["MUSTER_TERMINAL"], os.O_RDWR | os.O_NOCTTY)
         fcntl.flock(terminal, fcntl.LOCK_EX)
-        os.write(terminal, b"<colour " + os.environb[b"MUSTER_COLOR"])
+        os.write(terminal, b"<held")
         time.sleep(0.5)  # Several frames.
         os.write(terminal, b">")
         """,
     )
     run = AtTerminal(project, "run", "--runner", "command", "--", sys.executable, "hold.py")
     run.read_until(b"run r-1 \x1b[")
-    assert run.process.wait() == 0 and b"<colour 1>" in run.shown
+    assert run.process.wait() == 0 and b"<held>" in run.shown
     run.close()
 
 
 def test_without_a_terminal_runners_are_offered_none(project):
-    project.env.update(MUSTER_TERMINAL="/dev/null", MUSTER_COLOR="1")
-    assert project.run_commands('test -z "$MUSTER_TERMINAL$MUSTER_COLOR"').code == 0
+    project.env.update(MUSTER_TERMINAL="/dev/null")
+    assert project.run_commands('test -z "$MUSTER_TERMINAL"').code == 0
 
 
 def test_repeat_gives_each_tests_failure_rate(project):
