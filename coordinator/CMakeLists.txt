@@ -10,6 +10,7 @@ muster_library(muster_schedule
           schedule/fleet/slot_table.cc
           schedule/leg/attempt_policy.cc schedule/leg/bad_worker_detector.cc
           schedule/leg/dispatcher.cc schedule/leg/estimates.cc schedule/leg/leg.cc
+          schedule/leg/leg_controller.cc schedule/leg/overdue.cc
           schedule/leg/leg_log.cc schedule/leg/loss_policy.cc schedule/leg/ordering.cc
           schedule/leg/pending_evidence.cc schedule/leg/selection.cc schedule/leg/shard_planner.cc
           schedule/leg/test_queue.cc schedule/leg/test_table.cc schedule/leg/test_tracker.cc

@@ -15,8 +15,9 @@ muster_library(muster_runners
           runners/gtest/gtest_runner.cc runners/gtest/gtest_stream.cc runners/gtest/sanitizers.cc
           runners/jobs/ctest_jobs.cc runners/jobs/job_runner.cc
           runners/line/kernel_command.cc runners/line/line_event.cc runners/line/line_process.cc
-          runners/line/line_runner.cc runners/pytest/fork_server.cc
-  LINKS muster_process pugixml::pugixml)
+          runners/line/line_runner.cc runners/pytest/controller.cc runners/pytest/fork_server.cc
+          runners/pytest/plugin.cc runners/pytest/session_part.cc runners/pytest/written_files.cc
+  LINKS muster_process muster_blobs pugixml::pugixml)
 file(GLOB pytest_plugin CONFIGURE_DEPENDS runners/pytest/muster_pytest/*.py)
 muster_embed(muster_runners pytest_plugin.inc ${pytest_plugin})
 

@@ -33,6 +33,12 @@ void Redact(const Replacements& replacements, v1::Report& report) {
     replace(report.mutable_error()->mutable_output());
   } else if (report.has_warning()) {
     replace(report.mutable_warning());
+  } else if (report.has_output()) {
+    replace(report.mutable_output());
+  } else if (report.has_stop()) {
+    replace(report.mutable_stop());
+  } else if (report.has_session()) {
+    replace(report.mutable_session()->mutable_end()->mutable_summary());
   } else if (report.has_closed()) {
     replace(report.mutable_closed()->mutable_artifacts_lost());
   } else if (report.has_listing()) {

@@ -1,15 +1,9 @@
 #pragma once
 
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "muster/v1/worker_service.pb.h"
 #include "worker/process/secrets.h"
 
 namespace muster {
-
-using Replacements = std::vector<std::pair<std::string, std::string>>;
 
 // The suite's secrets. To mask one of under four bytes would only mangle the text.
 Secrets SecretsOf(const v1::Suite& suite);

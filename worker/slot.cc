@@ -9,10 +9,12 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/model/limits.h"
+#include "common/model/runner_traits.h"
 #include "worker/blame.h"
 #include "worker/hardware/cpu.h"
 #include "worker/hardware/masks.h"
 #include "worker/hardware/probe.h"
+#include "worker/runners/pytest/controller.h"
 #include "worker/versions.h"
 
 namespace muster {
@@ -114,6 +116,9 @@ void Slot::Forward(v1::Report report) {
   }
   for (v1::Report& judged : AssignBlame(std::move(report), workspace_->health(), mailbox_)) {
     Sanitize(judged);
+    if (session_ && judged.has_error() && judged.error().kind() != v1::ERROR_KIND_FLEET) {
+      session_->NoteError(judged.error());
+    }
     checks_gpus_&& judged.result().attempt().gpu_fault() ? faults_.push_back(std::move(judged))
                                                          : reporter_(std::move(judged));
   }
@@ -159,15 +164,27 @@ absl::StatusOr<bool> Slot::Serve(const v1::Lease& lease, const v1::Inventory& in
   setup.shared_scratch = workspace.shared_scratch();
   ASSIGN_OR_RETURN(const ScratchDirectory scratch, ScratchDirectory::Create(setup.shared_scratch));
   setup.scratch = scratch.path();
-  return Drive(lease, std::move(setup));
-}
-
-absl::StatusOr<bool> Slot::Drive(const v1::Lease& lease, RunnerSetup setup) {
-  const Command command = setup.command;
   const v1::Suite& suite = lease.suite();
   setup.command.limits = {
       suite.max_memory_bytes() > 0 ? suite.max_memory_bytes() : UsableMemory() / 5 * 4,
       suite.max_processes() > 0 ? suite.max_processes() : kDefaultMaxProcesses};
+  if (!TraitsOf(suite.runner()).has_session) return Drive(lease, std::move(setup));
+
+  setup.session =
+      &session_.emplace(id_, lease,
+                        SessionPart::Place{workspace.root(), setup.shared_scratch, setup.scratch,
+                                           replacements_, workspace.open_blobs()},
+                        mailbox_);
+  const absl::Cleanup send = [&] {
+    session_->SendJournal();
+    session_.reset();
+  };
+  return lease.role() == v1::ROLE_CONTROLLER ? PytestController(std::move(setup), mailbox_).Serve()
+                                             : Drive(lease, std::move(setup));
+}
+
+absl::StatusOr<bool> Slot::Drive(const v1::Lease& lease, RunnerSetup setup) {
+  const Command command = setup.command;
   ASSIGN_OR_RETURN(const std::unique_ptr<Runner> runner, MakeRunner(std::move(setup), mailbox_));
   double opened = 0;
   bool started = false;
@@ -184,6 +201,10 @@ absl::StatusOr<bool> Slot::Drive(const v1::Lease& lease, RunnerSetup setup) {
   v1::Report report;
   report.mutable_ready()->mutable_versions()->insert(versions->begin(), versions->end());
   report.mutable_ready()->set_startup_seconds(MonotonicSeconds() - opened);
+  if (session_) {
+    report.mutable_ready()->mutable_seeds()->insert(session_->seeds().begin(),
+                                                    session_->seeds().end());
+  }
   report.mutable_ready()->set_gives_back(runner->GivesBack());
   mailbox_.Report(std::move(report));
 

@@ -6,6 +6,7 @@
 
 #include "worker/gpu_checks.h"
 #include "worker/redaction.h"
+#include "worker/runners/pytest/session_part.h"
 #include "worker/runners/runner.h"
 #include "worker/startup_queue.h"
 #include "worker/workspace/workspace.h"
@@ -43,6 +44,7 @@ class Slot {
   const bool checks_gpus_;
   const uint64_t id_;
   std::shared_ptr<Workspace> workspace_;  // Until it closes.
+  std::optional<SessionPart> session_;
   absl::Status artifacts_;
   GpuChecks& checks_;
   StartupQueue& startups_;

@@ -6,6 +6,7 @@
 #include "common/base/duration.h"
 #include "common/base/patterns.h"
 #include "common/base/status.h"
+#include "worker/runners/pytest/plugin.h"
 #include "worker/runners/script.h"
 
 namespace muster {

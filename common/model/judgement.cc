@@ -1,6 +1,7 @@
 #include "common/model/judgement.h"
 
 #include <algorithm>
+#include <array>
 
 #include "common/base/text.h"
 #include "common/model/outcomes.h"
@@ -26,6 +27,7 @@ Judgement JudgeLeg(const LegEvidence& evidence) {
       {evidence.has_list, "its tests were never listed"},
       {evidence.has_exits, kExitNotSeen},
       {evidence.has_artifacts, "some of its artifacts were lost"},
+      {evidence.has_session, kSessionNotEnded},
       {evidence.has_baseline, "--fail-on-missing could not compare it with main"},
       {!evidence.fleet_error, "the fleet failed"},
       {RanATest(counts) || evidence.may_be_empty,
@@ -53,8 +55,10 @@ v1::Status JudgeRun(const v1::Run& run, bool available_only) {
 }
 
 bool IsOfTestsNotRun(const v1::LegError& error) {
-  return error.kind() == v1::ERROR_KIND_FLEET && !error.message().starts_with(kExitNotSeen) &&
-         !error.message().starts_with(kArtifactsLost);
+  return error.kind() == v1::ERROR_KIND_FLEET &&
+         std::ranges::none_of(
+             std::array{kExitNotSeen, kArtifactsLost, kSessionNotEnded, kSessionUnsure},
+             [&](const char* start) { return error.message().starts_with(start); });
 }
 
 v1::Outcome OutcomeOfUnfinished(v1::Outcome so_far) {

@@ -14,6 +14,7 @@ struct LegEvidence {
   bool has_list = false;       // A runner's whole list arrived.
   bool has_exits = false;      // No runner's exit, after its last test, went unseen.
   bool has_artifacts = false;  // Every worker that owed artifacts has sent them.
+  bool has_session = false;    // Its framework's session has ended, if it has one.
   bool has_baseline = false;   // It was compared with main, or did not have to be.
   bool may_be_empty = false;   // It needs no test that ran.
   std::string why_empty = "it has no tests";
@@ -39,6 +40,8 @@ v1::Status JudgeRun(const v1::Run& run, bool available_only);
 // Fleet errors that begin like this are of evidence that only running the whole leg again can give.
 inline constexpr char kExitNotSeen[] = "a runner's exit was not seen";
 inline constexpr char kArtifactsLost[] = "artifacts were lost on ";
+inline constexpr char kSessionNotEnded[] = "no controller could end its session";
+inline constexpr char kSessionUnsure[] = "its session failed, with some runners' reports lost";
 // Whether running the tests that the error left without a result would mend it.
 bool IsOfTestsNotRun(const v1::LegError& error);
 

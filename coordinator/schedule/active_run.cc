@@ -27,6 +27,7 @@ ActiveLeg::ActiveLeg(ActiveRun& owner, const v1::Leg& summary, const Policy& pol
     : run(owner),
       leg(run.id, run.spec, summary, run.submitted_at, actions),
       dispatcher(leg, table, actions),
+      controller(leg, dispatcher, table, actions),
       placement(policy, fleet, run.spec.trigger(), *Selector::Parse(summary.on()), leg.suite(),
                 leg.id()) {}
 

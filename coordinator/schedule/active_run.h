@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "coordinator/schedule/fleet/placement.h"
-#include "coordinator/schedule/leg/dispatcher.h"
+#include "coordinator/schedule/leg/leg_controller.h"
 
 // What the scheduler holds of each run that is not over.
 namespace muster {
@@ -25,6 +25,7 @@ struct ActiveLeg {
   ActiveRun& run;
   Leg leg;
   Dispatcher dispatcher;
+  LegController controller;
   Placement placement;
   std::optional<double> unserved_since;  // While no worker can serve it.
   // Those in which it has had a slot. Its run counts against their max_runs while it lasts.

@@ -90,6 +90,7 @@ void Scheduler::Resume(StoredRun stored) {
   run.lacks_secrets = true;
   for (const auto& active : run.legs) {
     const uint32_t index = active->leg.summary().index();
+    active->controller.Restore(stored.notes[index]);
     active->leg.Restore(std::move(stored.notes[index]), std::move(stored.histories[index]));
     active->dispatcher.BeginRecovery(options_.term);
   }
@@ -119,7 +120,11 @@ void Scheduler::Resume(WorkerId id, const v1::WorkerRecord& record, double now) 
   if (worker.draining) draining_.insert(worker.name);
   for (const v1::WorkerRecord::Slot& slot : record.slots()) {
     ActiveLeg* active = FindLeg({slot.run(), slot.leg()});
-    if (active != nullptr) {
+    if (active != nullptr && slot.places().empty()) {
+      active->controller.Add(slots_.AddController(slot.id(), active->leg.id(), worker));
+      active->workspaces.insert(id);
+      actions_.NewOrder(id, slot.id()).set_account(options_.term);
+    } else if (active != nullptr) {
       allocator_.RegisterSlot(*active, {&worker, {slot.places().begin(), slot.places().end()}},
                               slot.id(), slot.number(), now);
     }
@@ -166,6 +171,7 @@ void Scheduler::WorkerChanged(const Fleet::Worker& worker) {
     if (!worker.Serves(active.run.main) || active.leg.tracker().detector().IsBad(worker.id) ||
         std::ranges::any_of(slot.devices, quarantined)) {
       slots_.MoveOn(slot, SlotRecord::Phase::kGivingWay);
+      agenda_.Wake(slot.leg);  // A leg that has only a controller may be asleep.
     }
   }
   actions_.changed_workers.insert(worker.id);
@@ -236,7 +242,14 @@ void Scheduler::Receive(WorkerId id, v1::Report report, double now) {
     const LegId leg = slot->leg;
     const bool closed = report.has_closed(), returned = report.has_returned();
     if (closed) agenda_.DevicesFreed();
-    legs_.at(leg)->dispatcher.Receive(*slot, std::move(report), now);
+    ActiveLeg& active = *legs_.at(leg);
+    if (active.controller.Has(*slot)) {
+      agenda_.Wake(leg);
+      pressing_.insert(leg);
+      return active.controller.Receive(std::move(report));
+    }
+    active.controller.Observe(*slot, report, options_.closed_fleet);
+    active.dispatcher.Receive(*slot, std::move(report), now);
     if (closed || returned || slot->holdings.Idle()) pressing_.insert(leg);
     return;
   }
@@ -281,7 +294,11 @@ void Scheduler::ExpireLeases(double now) {
     if (worker.expires_at > now) continue;
     actions_.lost_leases += worker.slots.size();
     while (!worker.slots.empty()) {
-      legs_.at(slots_.at(*worker.slots.begin()).leg)->dispatcher.LoseWorker(id);
+      const SlotRecord& slot = slots_.at(*worker.slots.begin());
+      ActiveLeg& active = *legs_.at(slot.leg);
+      agenda_.Wake(slot.leg);
+      active.controller.Has(slot) ? active.controller.LoseWorker()
+                                  : active.dispatcher.LoseWorker(id);
     }
     WorkerChanged(worker);
     actions_.expired.push_back(id);
@@ -336,7 +353,7 @@ void Scheduler::WaitOrStop(ActiveLeg& active, double now) {
 }
 
 void Scheduler::FinishLeg(ActiveLeg& active, double now) {
-  active.leg.Finish(now);
+  active.leg.Finish(active.controller.ended(), now);
   for (const WorkerId worker : active.workspaces) {
     v1::Order::Forget& forget = *actions_.NewOrder(worker, 0).mutable_forget();
     forget.set_run(active.run.summary.id());
@@ -349,6 +366,21 @@ void Scheduler::FinishLeg(ActiveLeg& active, double now) {
   if (--active.run.unfinished == 0) ended_.push_back(active.run.id);
 }
 
+void Scheduler::AdvanceController(ActiveLeg& active, double now) {
+  if (active.controller.WantsSlot() && !allocator_.OpenController(active)) {
+    if (!active.unserved_since) active.unserved_since = now;
+    // Only a leg that may yet be green is worth the wait.
+    const bool patient = !options_.closed_fleet && !active.leg.stopped() &&
+                         !active.leg.has_failed() && !active.leg.log().has_fleet_error();
+    if (!patient || now >= *active.unserved_since + ToSeconds(active.run.spec.queue_timeout())) {
+      active.controller.GiveUp("no worker could serve one");
+    } else if (active.slots() == 0) {
+      active.leg.Wait("waiting for a worker to end its session on");
+    }
+  }
+  active.controller.Advance(now);
+}
+
 void Scheduler::AdvanceLeg(ActiveLeg& active, double now) {
   TakeOutBadWorkers(active, now);
   active.dispatcher.Advance(now, fleet_.ExtraGatherSeconds());
@@ -356,9 +388,12 @@ void Scheduler::AdvanceLeg(ActiveLeg& active, double now) {
     // A leg that waits for its history may turn out to need no slot.
     const bool awaits_history = active.leg.has_list() && !active.leg.listed();
     if (!active.leg.drained() && !awaits_history) WaitOrStop(active, now);
-    if (active.leg.drained()) return FinishLeg(active, now);
   }
-  active.leg.Publish(active.slots(), now);
+  AdvanceController(active, now);
+  if (active.slots() == 0 && active.leg.drained() && active.controller.over()) {
+    return FinishLeg(active, now);
+  }
+  active.leg.Publish(active.dispatcher.slots(), now);
 }
 
 void Scheduler::Advance(double now) {

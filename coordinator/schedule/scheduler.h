@@ -102,6 +102,7 @@ class Scheduler {
 
   void MakeRound(double now);
   void AdvanceLeg(ActiveLeg& active, double now);
+  void AdvanceController(ActiveLeg& active, double now);
   // Puts a leg that has no slot to sleep, or stops it.
   void WaitOrStop(ActiveLeg& active, double now);
   void FinishLeg(ActiveLeg& active, double now);
@@ -114,7 +115,8 @@ class Scheduler {
   ActiveLegs legs_;
   std::vector<RunId> ended_;  // Their legs have all finished.
   Agenda agenda_;
-  Allocator allocator_{options_.policy, legs_, fleet_, slots_, actions_, options_.term};
+  Allocator allocator_{options_.policy,      legs_, fleet_, slots_, actions_, options_.term,
+                       options_.closed_fleet};
   std::set<std::string> draining_;
   WorkerId next_epoch_;
   std::set<LegId> pressing_;  // They cannot wait for the next round.

@@ -6,13 +6,17 @@ namespace muster {
 namespace {
 
 TEST(Judgement, ALegIsGreenOnlyWithEvidenceOfEachPart) {
-  LegEvidence whole = {
-      .has_list = true, .has_exits = true, .has_artifacts = true, .has_baseline = true};
+  LegEvidence whole = {.has_list = true,
+                       .has_exits = true,
+                       .has_artifacts = true,
+                       .has_session = true,
+                       .has_baseline = true};
   whole.counts.set_listed(1);
   whole.counts.set_passed(1);
   EXPECT_EQ(JudgeLeg(whole).status, v1::STATUS_PASSED);
-  for (const auto part : {&LegEvidence::has_list, &LegEvidence::has_exits,
-                          &LegEvidence::has_artifacts, &LegEvidence::has_baseline}) {
+  for (const auto part :
+       {&LegEvidence::has_list, &LegEvidence::has_exits, &LegEvidence::has_artifacts,
+        &LegEvidence::has_session, &LegEvidence::has_baseline}) {
     LegEvidence lacking = whole;
     lacking.*part = false;
     EXPECT_EQ(JudgeLeg(lacking).status, v1::STATUS_INCOMPLETE);

@@ -35,7 +35,9 @@ class Allocation {
       const Actions actions = scheduler_.TakeActions();
       for (const LegId& leg : actions.histories_wanted) scheduler_.ReceiveHistory(leg, {});
       for (const auto& [worker, order] : actions.orders) {
-        if (order.has_open()) slots_[order.slot()] = absl::StrCat(order.open().run(), "@", worker);
+        if (order.has_open() && order.open().role() != v1::ROLE_CONTROLLER) {
+          slots_[order.slot()] = absl::StrCat(order.open().run(), "@", worker);
+        }
         if (order.has_close()) slots_.erase(order.slot());
         if (answer) Answer(worker, order);
       }

@@ -136,8 +136,8 @@ def test_output_stays_with_its_test_without_capture(project, any_pytest):
 
 def test_a_bad_argument_is_one_error_with_pytests_words(project):
     run = project.muster("run", "-j", 2, "--", *PYTEST, "--no-such-option")
-    assert (run.code, run.errors) == (1, ["setup"])
-    assert "unrecognized arguments: --no-such-option" in run.out
+    assert (run.code, run.errors) == (2, ["setup"])
+    assert (run.out + run.err).count("unrecognized arguments: --no-such-option") == 1
 
 
 def test_a_test_may_run_pytest_or_spawn_children_itself(project):
@@ -243,7 +243,7 @@ def test_a_runner_that_is_dismissed_before_it_collects_is_no_error(project, any_
         """
         import os, time
         def pytest_sessionstart(session):
-            if os.environ["PYTEST_XDIST_WORKER"] == "gw1":
+            if os.environ.get("PYTEST_XDIST_WORKER") == "gw1":
                 os.mkdir("second")
                 channel = session.config.pluginmanager.getplugin("muster-collection")._channel
                 while not channel.hung_up(): time.sleep(0.01)

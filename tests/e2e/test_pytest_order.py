@@ -18,7 +18,7 @@ def note(kind, nodeid):
 def pytest_collection_finish(session):
     for item in session.items: note("listed", item.nodeid)
 
-def pytest_runtest_logstart(nodeid): note("ran", nodeid)
+def pytest_runtest_protocol(item): note("ran", item.nodeid)
 """
 PLUGINS = ["django", "dependency", "pytest_order", "randomly", "nbval", "xdist", "benchmark"]
 

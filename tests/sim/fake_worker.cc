@@ -59,8 +59,10 @@ void FakeWorker::Obey(const v1::Order& order) {
   if (order.has_open()) {
     std::vector<const v1::Lease*> others;
     others.reserve(slots_.size());
-    for (const auto& [id, slot] : slots_) others.push_back(&slot.lease);
-    promises_.CheckLease(order.open(), others);
+    for (const auto& [id, slot] : slots_) {
+      if (slot.lease.role() != v1::ROLE_CONTROLLER) others.push_back(&slot.lease);
+    }
+    if (order.open().role() != v1::ROLE_CONTROLLER) promises_.CheckLease(order.open(), others);
     const auto send = [this](v1::Report report) { session_.Send(std::move(report)); };
     slots_[order.slot()] = {order.open(), std::make_unique<Mailbox>(order.slot(), send),
                             world_.now + scenario_.startup_seconds};
@@ -137,9 +139,39 @@ void FakeWorker::List(const Mailbox& mailbox) const {
   }
 }
 
+bool FakeWorker::Control(Slot& slot) {
+  Mailbox& mailbox = *slot.mailbox;
+  v1::Report report;
+  if (!std::exchange(slot.ready, true)) {
+    report.mutable_ready();
+    mailbox.Report(report);
+  }
+  while (const auto prepare = mailbox.TakePrepare()) {
+    report.mutable_input()->set_slot(prepare->slot());
+    mailbox.Report(report);
+  }
+  if (slot.summing_up) {
+    for (const auto& test : slot.summing_up->tests()) {
+      Require(test.outcome() != v1::OUTCOME_UNSPECIFIED, "a session ends before its tests");
+    }
+    report.mutable_session();
+    mailbox.Report(report);
+  } else if (!mailbox.closing()) {
+    slot.summing_up = mailbox.TakeSumUp();
+    if (slot.summing_up) slot.busy_until = world_.now + scenario_.exit_seconds;
+    return true;
+  }
+  report.mutable_closed();
+  mailbox.Report(report);
+  return false;
+}
+
 bool FakeWorker::Work(Slot& slot) {
   if (world_.now < slot.busy_until) return true;
+  if (slot.lease.role() == v1::ROLE_CONTROLLER) return Control(slot);
   Mailbox& mailbox = *slot.mailbox;
+  const bool joining = slot.lease.role() == v1::ROLE_NODE && !mailbox.input() && !mailbox.closing();
+  if (joining && !scenario_.setup_kills_workers) return true;
   v1::Report report;
   if (!std::exchange(slot.ready, true)) {
     if (scenario_.setup_kills_workers) {
@@ -169,13 +201,23 @@ bool FakeWorker::Work(Slot& slot) {
   }
   slot.running = mailbox.Start(/*fresh_process=*/!slot.process);
   if (slot.running) {
-    if (!slot.process) slot.process = promises_.NewProcess();
+    if (!slot.process) {
+      slot.process = promises_.NewProcess();
+      ++slot.processes;
+    }
     const Scenario::Test& test = promises_.TestOf(*slot.running);
     slot.busy_until = world_.now + test.seconds;
     doomed_ |= test.habit == Scenario::Habit::kKillsWorker;
     return true;
   }
   if (!mailbox.closing()) return true;
+  if (slot.lease.role() == v1::ROLE_ALONE && slot.processes == 1 && mailbox.close_order().last()) {
+    report.mutable_session();
+    mailbox.Report(report);
+  } else if (slot.lease.role() != v1::ROLE_UNSPECIFIED) {
+    report.set_journal("tree");
+    mailbox.Report(report);
+  }
   if (scenario_.has_artifacts) {
     report.set_artifacts("tree");
     mailbox.Report(report);

@@ -41,6 +41,8 @@ class FakeWorker {
     std::optional<LeasedTest> running;
     std::optional<Promises::Process> process;
     bool exiting = false;
+    int processes = 0;
+    std::optional<v1::Order::SumUp> summing_up;
   };
   struct Stream {
     Wire<v1::ServeRequest> up;
@@ -53,8 +55,9 @@ class FakeWorker {
   void Obey(const v1::Order& order);
   void EndTest(Slot& slot, const LeasedTest& test);
   void List(const Mailbox& mailbox) const;
-  // Returns whether the slot is still open.
+  // These return whether the slot is still open.
   bool Work(Slot& slot);
+  bool Control(Slot& slot);
 
   World& world_;
   const Scenario& scenario_;

@@ -74,7 +74,7 @@ RunRecord InstantRuns::Run(v1::RunSpec spec, const std::vector<std::string>& ids
     attempt.set_outcome(attempt.message().empty() ? v1::OUTCOME_PASSED : v1::OUTCOME_FAILED);
     leg.Record(std::move(result), slot, 0);
   }
-  leg.Finish(0);
+  leg.Finish(/*has_session=*/true, 0);
 
   RunRecord record(run);
   Journal journal(*store_);

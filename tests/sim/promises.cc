@@ -75,6 +75,9 @@ void Promises::CheckEvent(const RunRecord& record, const v1::RunEvent& event) {
   if (event.has_artifacts()) {
     artifacts_.emplace(record.run().id(), event.artifacts().leg(), event.artifacts().epoch());
   }
+  Require(
+      !event.has_session() || sessions_.emplace(record.run().id(), event.session().leg()).second,
+      "a leg's session ends twice");
   if (!event.has_result()) return;
   const v1::RunEvent::Result& result = event.result();
   const RunRecord::Leg& leg = record.legs()[result.leg()];
@@ -100,8 +103,13 @@ void Promises::CheckIdleness(const Scheduler& scheduler, bool calm, double now) 
   for (const auto& [id, run] : scheduler.runs()) {
     for (const auto& active : run.legs) {
       const Leg& leg = active->leg;
-      const bool waits = !leg.finished() && !leg.stopped() &&
-                         (!leg.tests().queue().empty() || active->slots() == 0);
+      // A second slot is no help to tests that in truth take no time.
+      bool takes_time = false;
+      for (TestNumber test = 0; test < leg.tests().size() && !takes_time; ++test) {
+        takes_time = leg.tests().state(test) == TestState::kQueued &&
+                     scenario_.tests[std::stoul(leg.tests()[test].id)].seconds > 0;
+      }
+      const bool waits = !leg.finished() && !leg.drained() && (takes_time || active->slots() == 0);
       idle |= calm && waits &&
               active->placement.Cheapest(leg.summary(), scheduler.allocator().Admits(*active),
                                          Fleet::IfFree(active->request()));
@@ -133,6 +141,9 @@ void Promises::CheckTest(const RunRecord::Test& test, bool cut_short) const {
 void Promises::CheckEvidence(const RunRecord& record, const RunRecord::Leg& leg) const {
   const v1::Leg& summary = leg.summary;
   Require(leg.errors.empty(), "a leg with an error is green");
+  Require(scenario_.order == Scenario::Order::kNone ||
+              sessions_.contains({record.run().id(), summary.index()}),
+          "a leg is green without its session's end");
   size_t own = 0;
   for (size_t number = 0; number < scenario_.tests.size(); ++number) {
     const size_t named = scenario_.only_test.value_or(number);

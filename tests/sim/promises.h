@@ -73,6 +73,7 @@ class Promises {
   std::set<uint64_t> bad_exits_;  // Processes that began to exit with an error.
   std::map<std::pair<std::string, uint32_t>, int> deaths_in_setup_;
   std::set<std::tuple<std::string, uint32_t, WorkerId>> artifacts_;  // That a client saw.
+  std::set<std::pair<std::string, uint32_t>> sessions_;              // Likewise.
   std::map<std::string, uint64_t> positions_;
   std::set<WorkerId> lost_;
   double busy_at_ = 0;

@@ -34,6 +34,11 @@ BUGS = {
         "if (note.has_stopped())",
         "if (false)",
     ),
+    "a leg does not wait for a lost controller": (
+        "coordinator/schedule/leg/leg_controller.cc",
+        "return note_.role() != v1::ROLE_UNSPECIFIED &&",
+        "return slot_ != nullptr && note_.role() != v1::ROLE_UNSPECIFIED &&",
+    ),
     "a repeated submission makes a new run": (
         "coordinator/server/new_run.cc",
         'request_id.empty() ? ""',

@@ -2,12 +2,16 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace muster {
 
 // Values that must not be shown. Mask a text before cutting it, since no piece is recognised.
 using Secrets = std::vector<std::string>;
+
+// Texts, each with what takes its place.
+using Replacements = std::vector<std::pair<std::string, std::string>>;
 
 inline constexpr char kMask[] = "***";
 

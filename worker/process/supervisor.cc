@@ -226,6 +226,12 @@ int BecomeReaper() {
 
 }  // namespace
 
+bool Exit::ExitedWith(int code) const {
+  return WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == code;
+}
+
+bool Exit::Killed() const { return WIFSIGNALED(wait_status); }
+
 std::string Exit::Describe() const {
   if (lost_supervisor) return "was killed by SIGKILL, since its supervisor had been killed";
   if (exceeded.processes > 0) {

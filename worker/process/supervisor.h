@@ -49,6 +49,8 @@ struct Exit {
   bool Succeeded() const {
     return wait_status == 0 && exceeded.memory_bytes + exceeded.processes == 0;
   }
+  bool ExitedWith(int code) const;
+  bool Killed() const;  // By a signal.
   // "exited with code 3", "was killed by SIGSEGV (Segmentation fault)".
   std::string Describe() const;
 };

@@ -20,7 +20,11 @@ void Mailbox::Deliver(const v1::Order& order) {
   if (order.has_list()) list_requested_ = true;
   if (order.has_leave_out()) left_out_.insert(order.leave_out());
   if (order.has_close()) closing_ = true;
-  if (order.close().abort()) aborted_ = true;
+  close_order_.MergeFrom(order.close());
+  if (order.has_input() && !input_) input_ = order.input();
+  if (order.has_prepare()) prepares_.push_back(order.prepare());
+  if (order.sum_up().first()) sum_up_.Clear();
+  sum_up_.MergeFrom(order.sum_up());
   if (order.has_shard() && failures_left_ == 0) failures_left_ = order.shard().failures_left();
   if (order.shard().fresh() && order.shard().tests().empty()) needs_new_process_ = true;
   for (const v1::Shard::Test& test : order.shard().tests()) {
@@ -80,7 +84,30 @@ bool Mailbox::CountFailure() {
 
 bool Mailbox::aborted() const {
   const std::lock_guard lock(mutex_);
-  return aborted_;
+  return close_order_.abort();
+}
+
+v1::Order::Close Mailbox::close_order() const {
+  const std::lock_guard lock(mutex_);
+  return close_order_;
+}
+
+std::optional<v1::NodeInput> Mailbox::input() const {
+  const std::lock_guard lock(mutex_);
+  return input_;
+}
+
+std::optional<v1::Order::Prepare> Mailbox::TakePrepare() {
+  const std::lock_guard lock(mutex_);
+  if (prepares_.empty()) return std::nullopt;
+  v1::Order::Prepare prepare = std::move(prepares_.front());
+  prepares_.pop_front();
+  return prepare;
+}
+
+std::optional<v1::Order::SumUp> Mailbox::TakeSumUp() {
+  const std::lock_guard lock(mutex_);
+  return sum_up_.last() ? std::optional(std::exchange(sum_up_, {})) : std::nullopt;
 }
 
 bool Mailbox::TakeListRequest() {
@@ -181,6 +208,27 @@ void Mailbox::ReportError(v1::ErrorKind kind, const std::string& message, const 
   error.set_message(ToUtf8(Shorten(message, kMaxMessageBytes)));
   error.set_output(Shorten(output, kMaxOutputBytes));
   error.set_path(ToUtf8(Clip(path, kMaxMessageBytes)));
+  Report(std::move(report));
+}
+
+void Mailbox::ReportUsageError(const std::string& message) const {
+  v1::Report report;
+  v1::LegError& error = *report.mutable_error();
+  error.set_kind(v1::ERROR_KIND_SETUP);
+  error.set_message(ToUtf8(Shorten(message, kMaxMessageBytes)));
+  error.set_usage(true);
+  Report(std::move(report));
+}
+
+void Mailbox::ReportOutput(std::string_view text) {
+  if (output_bytes_ > kMaxLiveOutputBytes || text.empty()) return;
+  output_bytes_ += text.size();
+  if (output_bytes_ > kMaxLiveOutputBytes) {
+    return ReportWarning(absl::StrCat("a slot has printed over ", kMaxLiveOutputBytes >> 20,
+                                      " MiB; the rest is shown only with tests that fail"));
+  }
+  v1::Report report;
+  report.set_output(std::string(text));
   Report(std::move(report));
 }
 

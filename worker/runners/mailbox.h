@@ -37,6 +37,8 @@ class Mailbox {
 
   bool closing() const;
   bool aborted() const;
+  // All that the orders to close have said.
+  v1::Order::Close close_order() const;
   // Closes the slot for a fault of this worker's own.
   void CloseForFault();
   bool faulted() const;
@@ -54,6 +56,12 @@ class Mailbox {
   bool HasOnlyFreshTests() const;
   std::set<std::string> left_out() const;
   void LeaveOut(const std::string& path);
+
+  // What the controller gave this node, once that has come.
+  std::optional<v1::NodeInput> input() const;
+  // For a controller. The order to sum up has all its pages.
+  std::optional<v1::Order::Prepare> TakePrepare();
+  std::optional<v1::Order::SumUp> TakeSumUp();
 
   // The next test that this process may run, which is reported as started. Nothing once closing.
   std::optional<LeasedTest> Start(bool fresh_process);
@@ -77,6 +85,10 @@ class Mailbox {
   void ReportStarted(const LeasedTest& test) const;
   void ReportError(v1::ErrorKind kind, const std::string& message, const std::string& output = "",
                    const std::string& path = "") const;
+  // The runner refused its command line.
+  void ReportUsageError(const std::string& message) const;
+  // Up to kMaxLiveOutputBytes in all.
+  void ReportOutput(std::string_view text);
   void ReportWarning(const std::string& message) const;
   // In pages.
   void ReportListing(v1::Report::Listing listing) const;
@@ -88,17 +100,21 @@ class Mailbox {
   const Descriptor doorbell_;
   bool has_results_ = false;
   bool cut_short_ = false;
+  size_t output_bytes_ = 0;
 
   mutable std::mutex mutex_;  // Guards all below.
   std::deque<LeasedTest> plain_;
   std::deque<LeasedTest> fresh_;
   Offers offers_;
   std::set<std::string> left_out_;
+  std::optional<v1::NodeInput> input_;
+  std::deque<v1::Order::Prepare> prepares_;  // At most one for each of the leg's slots.
+  v1::Order::SumUp sum_up_;
   uint32_t failures_left_ = 0;
   bool needs_new_process_ = false;
   bool list_requested_ = false;
   bool closing_ = false;
-  bool aborted_ = false;
+  v1::Order::Close close_order_;
   bool faulted_ = false;
 };
 

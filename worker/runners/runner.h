@@ -13,6 +13,8 @@
 
 namespace muster {
 
+class SessionPart;
+
 using Versions = std::map<std::string, std::string>;
 
 // Lists and runs one leg's tests in one slot, in as many processes as that takes. It takes tests
@@ -57,13 +59,13 @@ struct RunnerSetup {
   // The hardware of the slot, and the folder of the kernel executables installed with the worker.
   v1::Hardware hardware;
   std::string installed_bin_dir;
+  // For a runner with RunnerTraits::has_session; otherwise null.
+  SessionPart* session = nullptr;
 };
 
 // For a process that could not be started: a missing command is the suite's fault, and a lack of
 // descriptors or disk the fleet's.
 v1::ErrorKind ErrorKindOf(const absl::Status& status);
-
-std::string_view PytestPluginFile(std::string_view name);
 
 absl::StatusOr<std::unique_ptr<Runner>> MakeRunner(RunnerSetup setup, Mailbox& mailbox);
 

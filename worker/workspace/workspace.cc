@@ -186,13 +186,15 @@ absl::Status Workspace::Enter(const v1::Lease& lease, const Mailbox& mailbox, Co
   }
   RETURN_IF_ERROR(*made_);
   Point(lease, command);
-  if (present_++ == 0) health_.Reset();
+  if (present_ == 0) health_.Reset();
+  if (lease.role() != v1::ROLE_CONTROLLER) ++present_;
   return absl::OkStatus();
 }
 
 absl::Status Workspace::Leave(const v1::Lease& lease, const Mailbox& mailbox) {
   const std::lock_guard lock(mutex_);
-  return --present_ == 0 ? SendArtifacts(lease, mailbox) : absl::OkStatus();
+  if (lease.role() != v1::ROLE_CONTROLLER) --present_;
+  return present_ == 0 ? SendArtifacts(lease, mailbox) : absl::OkStatus();
 }
 
 absl::Status Workspace::SendArtifacts(const v1::Lease& lease, const Mailbox& mailbox) const {

@@ -35,12 +35,14 @@ class Workspace {
   ~Workspace();
 
   const TrustZone& zone() const { return zone_; }
+  const OpenBlobs& open_blobs() const { return open_blobs_; }
   LegHealth& health() { return health_; }
 
   // Points `command` into the workspace. A failure is the same for every slot; where it is that of
   // a script, the status has the script's output as its payload kLog.
   absl::Status Enter(const v1::Lease& lease, const Mailbox& mailbox, Command& command);
-  // After Enter. The last slot to leave sends the artifacts, or returns why it could not.
+  // After Enter. The last slot to leave sends the artifacts, or returns why it could not. They do
+  // not wait for a controller, which sends them again with what it has added.
   absl::Status Leave(const v1::Lease& lease, const Mailbox& mailbox);
   static constexpr char kLog[] = "log";
 
@@ -62,7 +64,6 @@ class Workspace {
   const OpenBlobs open_blobs_;
   CacheTally& environments_;
   LegHealth health_;
-  // Guards all below, which only the first Enter changes but for `present_`.
   std::timed_mutex mutex_;  // Guards all below. Only `present_` changes once it is made.
   std::optional<absl::Status> made_;
   std::string folder_;

@@ -135,8 +135,7 @@ void Allocator::MakeRoom(ActiveLeg& active, const std::vector<ActiveLeg*>& holde
   for (const SlotId id : willing) slots_.MoveOn(slots_.at(id), SlotRecord::Phase::kGivingWay);
 }
 
-void Allocator::Open(ActiveLeg& active, const Fleet::DeviceSet& set, double now) {
-  const SlotId id = next_slot_++;
+v1::Lease& Allocator::NewLease(const ActiveLeg& active, const Fleet::DeviceSet& set, SlotId id) {
   const v1::RunSpec& spec = active.run.spec;
   v1::Lease& lease = *actions_.NewOrder(set.worker->id, id).mutable_open();
   lease.set_run(active.run.summary.id());
@@ -156,8 +155,66 @@ void Allocator::Open(ActiveLeg& active, const Fleet::DeviceSet& set, double now)
     lease.mutable_gpus()->Add(set.devices.begin(), set.devices.end());
   }
   lease.set_cores(CoresOf(set, active.request().resources));
+  lease.set_only_worker(closed_fleet_ || spec.trial());
+  *lease.mutable_seeds() = active.leg.summary().seeds();
+  return lease;
+}
+
+bool Allocator::IsOnlySet(const ActiveLeg& active, const Fleet::DeviceSet& set) const {
+  if (set.worker->IsGpu(set.devices[0]) && active.request().resources.slots_per_gpu() > 1) {
+    return false;
+  }
+  const auto other = [&](const Fleet::Device& device) {
+    const auto is_it = [&](size_t own) { return &set.worker->devices[own] == &device; };
+    return std::ranges::any_of(set.devices, is_it) ? std::nullopt : std::optional(0);
+  };
+  const auto alike = [&](const Fleet::Worker&, const v1::Hardware& hardware) {
+    return hardware.model() == set.hardware().model();
+  };
+  return !active.placement.Cheapest(active.leg.summary(), alike, {other});
+}
+
+void Allocator::Open(ActiveLeg& active, const Fleet::DeviceSet& set, double now) {
+  const SlotId id = next_slot_++;
+  v1::Lease& lease = NewLease(active, set, id);
+  if (LegController& controller = active.controller; controller.GivesRoles(*set.worker)) {
+    lease.set_role(controller.AssignRole(!controller.has_nodes() && IsOnlySet(active, set)));
+  }
   lease.set_number(slots_.FreeNumber(set));
   RegisterSlot(active, set, id, lease.number(), now);
+}
+
+bool Allocator::OpenController(ActiveLeg& active) {
+  // It sees the devices of a node, as xdist's does; or else it goes where the leg's files are.
+  std::optional<Fleet::DeviceSet> set;
+  const Fleet::Suits admits = Admits(active);
+  const WorkerId avoided = active.controller.failed_on();
+  for (const auto& [id, node] : active.dispatcher.slots()) {
+    const Fleet::Worker* worker = fleet_.Find(node->worker);
+    if (node->takes_roles && !node->ending() && !active.LacksSecrets() &&
+        (!set || set->worker->id == avoided)) {
+      set = {worker, node->devices};
+    }
+  }
+  for (const bool choosy : {true, false}) {
+    const auto suits = [&](const Fleet::Worker& worker, const v1::Hardware& hardware) {
+      if (!active.controller.GivesRoles(worker) || active.LacksSecrets()) return false;
+      // A worker that failed a runner is worth a try, since the leg could only wait otherwise.
+      if (!choosy) return admits(worker, hardware) || active.dispatcher.Bars(worker.id);
+      return admits(worker, hardware) && active.workspaces.contains(worker.id) &&
+             worker.id != avoided;
+    };
+    if (!set) set = active.placement.Cheapest(active.leg.summary(), suits, Fleet::Any());
+  }
+  if (!set) return false;
+  const SlotId id = next_slot_++;
+  v1::Lease& lease = NewLease(active, *set, id);
+  lease.set_role(v1::ROLE_CONTROLLER);
+  lease.set_only_sums_up(active.leg.drained());
+  active.workspaces.insert(set->worker->id);
+  active.unserved_since.reset();
+  active.controller.Add(slots_.AddController(id, active.leg.id(), *set->worker));
+  return true;
 }
 
 SlotRecord& Allocator::RegisterSlot(ActiveLeg& active, const Fleet::DeviceSet& set, SlotId id,
@@ -233,6 +290,7 @@ void Allocator::Allocate(const std::vector<ActiveLeg*>& legs, bool complete, dou
       TryToOpen(
           active, [&](WorkerId worker) { return worker != *avoided; }, now);
     }
+    if (active.controller.one_process() && active.slots() > 0) continue;
     if (!active.dispatcher.WantsSlot(now)) continue;
     if (TryToOpen(
             active, [](WorkerId) { return true; }, now)) {

@@ -16,12 +16,13 @@ namespace muster {
 class Allocator {
  public:
   Allocator(const Policy& policy, const ActiveLegs& legs, Fleet& fleet, SlotTable& slots,
-            Actions& actions, SlotId first_slot)
+            Actions& actions, SlotId first_slot, bool closed_fleet)
       : policy_(policy),
         legs_(legs),
         fleet_(fleet),
         slots_(slots),
         actions_(actions),
+        closed_fleet_(closed_fleet),
         next_slot_(first_slot) {}
 
   // Gives free devices to those legs that want them. If `complete`, these are all the legs that
@@ -30,6 +31,8 @@ class Allocator {
   // Enters a slot in the books, whether it is new or an earlier coordinator opened it.
   SlotRecord& RegisterSlot(ActiveLeg& active, const Fleet::DeviceSet& set, SlotId id,
                            uint32_t number, double now);
+  // Returns whether there was a worker for it. It need not have a free device.
+  bool OpenController(ActiveLeg& active);
   // For a leg that has finished.
   void Forget(const ActiveLeg& active);
 
@@ -54,6 +57,9 @@ class Allocator {
   void MakeRoom(ActiveLeg& active, const std::vector<ActiveLeg*>& holders, double now);
   // Returns whether there was a free set of devices on a worker that `may` serve.
   bool TryToOpen(ActiveLeg& active, const std::function<bool(WorkerId)>& may, double now);
+  v1::Lease& NewLease(const ActiveLeg& active, const Fleet::DeviceSet& set, SlotId id);
+  // Whether the fleet has no hardware for a second slot of the leg.
+  bool IsOnlySet(const ActiveLeg& active, const Fleet::DeviceSet& set) const;
   void Open(ActiveLeg& active, const Fleet::DeviceSet& set, double now);
 
   const Policy& policy_;
@@ -61,6 +67,7 @@ class Allocator {
   Fleet& fleet_;
   SlotTable& slots_;
   Actions& actions_;
+  const bool closed_fleet_;
   std::map<const Pool*, std::map<RunId, size_t>> legs_in_pool_;  // No count is 0.
   SlotId next_slot_;
   Ledger ledger_;

@@ -18,8 +18,19 @@ SlotRecord& SlotTable::Add(SlotId id, uint32_t number, const Fleet::DeviceSet& s
              .worker_name = worker.name,
              .number = number,
              .devices = set.devices,
+             .takes_roles = worker.abilities.takes_roles(),
              .gpus = static_cast<double>(gpus) / std::max(request.resources.slots_per_gpu(), 1U),
              .pools = std::move(pools)};
+}
+
+SlotRecord& SlotTable::AddController(SlotId id, LegId leg, const Fleet::Worker& worker) {
+  fleet_.Occupy({&worker}, {leg}, id);
+  actions_.changed_workers.insert(worker.id);
+  return slots_[id] = {.id = id,
+                       .leg = leg,
+                       .worker = worker.id,
+                       .worker_name = worker.name,
+                       .number = UINT32_MAX};
 }
 
 void SlotTable::MoveOn(SlotRecord& slot, SlotRecord::Phase phase) {

@@ -28,9 +28,10 @@ struct SlotRecord {
   LegId leg;
   WorkerId worker = 0;
   std::string worker_name;
-  uint32_t number = 0;  // As in Lease.
-  std::vector<size_t> devices;
-  double gpus = 0;  // What it costs its pools.
+  uint32_t number = 0;          // As in Lease.
+  std::vector<size_t> devices;  // A controller has none.
+  bool takes_roles = false;     // Its worker does.
+  double gpus = 0;              // What it costs its pools.
   std::vector<const Pool*> pools;
 
   Phase phase = Phase::kStarting;  // Changed by SlotTable::MoveOn.
@@ -52,6 +53,7 @@ class SlotTable {
   // The reference holds until the slot is removed.
   SlotRecord& Add(SlotId id, uint32_t number, const Fleet::DeviceSet& set,
                   const SlotRequest& request, std::vector<const Pool*> pools);
+  SlotRecord& AddController(SlotId id, LegId leg, const Fleet::Worker& worker);
   void Remove(const SlotRecord& slot);
   // Does nothing if the slot is already that far.
   void MoveOn(SlotRecord& slot, SlotRecord::Phase phase);

@@ -55,6 +55,11 @@ std::optional<WorkerId> Dispatcher::WantsSlotOn() const {
   return std::nullopt;
 }
 
+void Dispatcher::BeginRecovery(uint64_t term) {
+  recovering_in_ = term;
+  had_others_ = true;
+}
+
 void Dispatcher::Add(SlotRecord& slot) {
   slots_[slot.id] = &slot;
   ++workers_[slot.worker];
@@ -73,6 +78,7 @@ void Dispatcher::Remove(SlotRecord& slot) {
     listing_ = {};
   }
   if (--workers_[slot.worker] == 0) workers_.erase(slot.worker);
+  had_others_ |= slot.holdings.ready.has_value();
   unaccounted_.erase(slot.id);
   positions_.Remove(slot);
   slots_.erase(slot.id);
@@ -127,6 +133,11 @@ void Dispatcher::Receive(SlotRecord& slot, v1::Report report, double now) {
       return ReceiveError(slot, report.error());
     case v1::Report::kWarning:
       return leg_.log().AddWarning(report.warning());
+    case v1::Report::kOutput:
+      return leg_.log().AddOutput(slot.worker_name, slot.number, report.output());
+    case v1::Report::kStop:
+      leg_.log().AddError(v1::ERROR_KIND_EXIT, report.stop());
+      return leg_.Stop("a test stopped it");
     case v1::Report::kArtifacts:
       return leg_.log().AddArtifacts(slot.worker_name, slot.worker, report.artifacts());
     case v1::Report::kClosed:
@@ -141,6 +152,7 @@ void Dispatcher::ReceiveReady(SlotRecord& slot, double now) {
   startup_seconds_ = slot.holdings.ready->startup_seconds();
   slot.turn_ends = now + std::max(kStartupsInTurn * startup_seconds_, kLeastTurnSeconds);
   leg_.log().AddVersions(slot.holdings.ready->versions());
+  leg_.log().AddSeeds(slot.holdings.ready->seeds());
 }
 
 void Dispatcher::ReceiveHolding(SlotRecord& slot, const v1::Report::Holding& holding, double now) {
@@ -223,7 +235,13 @@ void Dispatcher::Abort() {
 void Dispatcher::Close(SlotRecord& slot, bool abort) {
   if (slot.phase == kClosing && !abort) return;
   table_.MoveOn(slot, kClosing);
-  actions_.NewOrder(slot.worker, slot.id).mutable_close()->set_abort(abort);
+  v1::Order::Close& close = *actions_.NewOrder(slot.worker, slot.id).mutable_close();
+  close.set_abort(abort);
+  close.set_cancelled(leg_.cancelled());
+  // Only then has its runner seen each test as the leg has.
+  close.set_last(slots_.size() == 1 && !had_others_ && leg_.drained() && !leg_.stopped() &&
+                 !leg_.spec().trial() && !leg_.HasRuledTests());
+  close.set_failed(close.last() && leg_.has_failed());
 }
 
 void Dispatcher::Restart(SlotRecord& slot) {

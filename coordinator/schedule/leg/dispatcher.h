@@ -37,7 +37,8 @@ class Dispatcher {
 
   // For a leg that an earlier coordinator began. Nothing is leased until each slot that is added
   // has said, in answer to that term, what it holds.
-  void BeginRecovery(uint64_t term) { recovering_in_ = term; }
+  void BeginRecovery(uint64_t term);
+  bool recovering() const { return recovering_in_ != 0; }
   // Takes on a slot of the table that has been ordered open.
   void Add(SlotRecord& slot);
   // A `closed` report removes the slot from the table.
@@ -82,6 +83,8 @@ class Dispatcher {
   LegSlots slots_;
   SlotPositions positions_{leg_.tests().order()};
   std::map<WorkerId, size_t> workers_;
+  // Whether a slot that it no longer has, or an earlier coordinator's, may have run a test.
+  bool had_others_ = false;
   SlotId lister_ = 0;
   v1::Report::Listing listing_;  // Its pages so far.
   double startup_seconds_ = 0;

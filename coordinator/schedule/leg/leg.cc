@@ -8,6 +8,7 @@
 #include "common/model/legs.h"
 #include "common/model/outcomes.h"
 #include "common/model/suite_spec.h"
+#include "coordinator/schedule/leg/overdue.h"
 
 namespace muster {
 
@@ -23,6 +24,15 @@ bool Leg::finished() const { return IsFinal(summary().status()); }
 
 bool Leg::drained() const {
   return stopped() || (listed() && tests().count(TestState::kDone) == tests().size());
+}
+
+bool Leg::has_failed() const { return Blocking(summary().counts()) > 0 || log_.has_own_error(); }
+
+bool Leg::HasRuledTests() const {
+  for (TestNumber test = 0; test < tests().size(); ++test) {
+    if (!tests()[test].tally.ending.rules.empty()) return true;
+  }
+  return false;
 }
 
 bool Leg::OnlyOwesExits() const {
@@ -67,10 +77,10 @@ void Leg::ReceiveHistory(LegHistory history, size_t slots) {
   if (!history.error.empty()) log_.AddWarning("its history could not be read: " + history.error);
   max_failures_ = spec_.trial() ? 0 : listing.max_failures();
   log_.summary().set_junit_path(listing.junit_path());
+  log_.summary().set_verbose(listing.verbose());
   tracker_.Begin(selection, std::move(history), max_failures_ > 0, slots);
   // Whoever names tests asks about no others; but a rerun must still fail for what was missing.
-  if (spec_.fail_on_missing() ? !IsNarrowed(SuiteNamed(spec_, suite_.name()))
-                              : !IsNarrowed(suite_)) {
+  if (!IsNarrowed(spec_.fail_on_missing() ? SuiteNamed(spec_, suite_.name()) : suite_)) {
     absent_ = tracker_.judge()->Absent(selection.listed);
   }
 
@@ -92,6 +102,14 @@ bool Leg::Record(v1::Report::Result result, const SlotRecord& slot, double now) 
   attempt.set_worker(slot.worker_name);
   attempt.set_slot(slot.number);
   attempt.set_began(std::max(now - attempt.seconds() - submitted_at_, 0.0));
+  if (attempt.interrupted()) {  // It says where the test was, and counts for nothing.
+    if (!tests()[result.test()].has_outcome()) {
+      *log_.NewResult(result.test(), tests()[result.test()].id).mutable_attempt() =
+          std::move(attempt);
+    }
+    tracker_.table().Requeue({result.test()});
+    return false;
+  }
   pending_.Observe(result.test(), attempt, slot.worker);
   return tracker_.Record(std::move(result), slot.worker);
 }
@@ -209,10 +227,13 @@ void Leg::OfferBaseline() {
                                                                   : BaselineExtent::kWithGaps);
 }
 
-void Leg::Finish(double now) {
+void Leg::EndTests() { evidence_.has_exits = tracker_.EndAll(stopped() ? stop_->reason() : ""); }
+
+void Leg::Finish(bool has_session, double now) {
   const v1::LegNote::Stopped stop = stop_.value_or(v1::LegNote::Stopped());
+  evidence_.has_session = has_session;
   if (listed()) {
-    evidence_.has_exits = tracker_.EndAll(stop.reason());
+    if (!evidence_.has_exits) EndTests();
     if (!evidence_.has_exits) log_.AddError(v1::ERROR_KIND_FLEET, kExitNotSeen);
     CompareWithMain();
     OfferBaseline();
@@ -226,18 +247,24 @@ void Leg::Finish(double now) {
   log_.summary().set_status(stop.status() != v1::STATUS_UNSPECIFIED ? stop.status()
                                                                     : judgement.status);
   log_.summary().set_reason(stopped() ? stop.reason() : judgement.reason);
-  Publish(0, now);
+  Publish({}, now);
 }
 
-void Leg::Publish(size_t slots, double now) {
+void Leg::Publish(const LegSlots& slots, double now) {
+  constexpr double kOverdueLookSeconds = 1;
   v1::Leg& summary = log_.summary();
+  if (slots.empty() || now >= overdue_sought_at_ + kOverdueLookSeconds) {
+    overdue_sought_at_ = now;
+    const auto overdue = OverdueTests(slots, tests(), now, submitted_at_);
+    summary.mutable_overdue()->Assign(overdue.begin(), overdue.end());
+  }
   if (begun()) summary.set_seconds(std::max(now - submitted_at_ - summary.began(), 0.0));
   summary.clear_remaining_seconds();
   if (const Estimates& estimates = tests().estimates();
-      slots > 0 && listed() && estimates.IsInformed()) {
-    summary.set_remaining_seconds(estimates.RemainingSeconds() / static_cast<double>(slots));
+      !slots.empty() && listed() && estimates.IsInformed()) {
+    summary.set_remaining_seconds(estimates.RemainingSeconds() / static_cast<double>(slots.size()));
   }
-  log_.Publish(slots, now);
+  log_.Publish(slots.size(), now);
 }
 
 LegTallies Leg::TallyRules() const {
@@ -276,11 +303,12 @@ void Leg::Restore(std::vector<v1::LegNote> notes, LegHistory history) {
 absl::Status Leg::Replay(v1::RunEvent event) {
   if (event.has_error()) log_.AddError(event.error().error());
   if (event.has_warning()) log_.AddWarning(event.warning().message());
+  if (event.has_session()) log_.AddSessionEnd(event.session().end());
   if (event.has_artifacts()) {
     log_.AddArtifacts(event.artifacts().worker(), event.artifacts().epoch(), "");
   }
   if (event.has_listed() && !listed()) return absl::DataLossError("its list of tests is lost");
-  if (!event.has_result()) return absl::OkStatus();
+  if (!event.has_result() || event.result().attempt().interrupted()) return absl::OkStatus();
   v1::RunEvent::Result& result = *event.mutable_result();
   if (result.has_attempt()) pending_.Observe(result.test(), result.attempt(), result.epoch());
   return tracker_.Replay(std::move(result));

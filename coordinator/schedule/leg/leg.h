@@ -40,6 +40,10 @@ class Leg {
   bool cancelled() const { return stopped() && stop_->status() == v1::STATUS_CANCELLED; }
   bool drained() const;  // No test will be started any more.
   bool finished() const;
+  // By what is known so far, its suite is at fault.
+  bool has_failed() const;
+  // Whether a rule applies to any of its tests.
+  bool HasRuledTests() const;
   // Whether all that is left is to see how the runners of lost workers would have exited.
   bool OnlyOwesExits() const;
 
@@ -65,9 +69,11 @@ class Leg {
   void Stop(const std::string& reason, v1::Status status = v1::STATUS_UNSPECIFIED);
   // Stops it with a fleet error.
   void GiveUp(const std::string& reason);
-  // Judges a drained leg that has no slot.
-  void Finish(double now);
-  void Publish(size_t slots, double now);
+  // These are for a drained leg that has no slot. The first gives every test an outcome, and the
+  // second judges the leg.
+  void EndTests();
+  void Finish(bool has_session, double now);
+  void Publish(const LegSlots& slots, double now);
   LegTallies TallyRules() const;
 
   // Reads back a leg that an earlier coordinator began: its notes, its events, and at last what its
@@ -98,6 +104,7 @@ class Leg {
   uint32_t max_failures_ = 0;
   std::vector<std::string> absent_;  // Main's tests that the list lacks.
   std::optional<v1::LegNote::Stopped> stop_;
+  double overdue_sought_at_ = 0;
 };
 
 }  // namespace muster

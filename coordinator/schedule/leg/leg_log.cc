@@ -1,5 +1,7 @@
 #include "coordinator/schedule/leg/leg_log.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "common/model/limits.h"
 #include "common/model/outcomes.h"
@@ -103,6 +105,29 @@ void LegLog::AddVersions(const google::protobuf::Map<std::string, std::string>& 
   }
 }
 
+void LegLog::AddSeeds(const google::protobuf::Map<std::string, std::string>& seeds) {
+  for (const auto& [name, seed] : seeds) {
+    const std::string& first = summary_.mutable_seeds()->insert({name, seed}).first->second;
+    if (first != seed)
+      AddWarning(absl::StrCat("its runners had ", name, " ", first, " and ", seed));
+  }
+}
+
+void LegLog::AddOutput(const std::string& worker, uint32_t slot_number, const std::string& text) {
+  v1::RunEvent::Output& event = *actions().NewEvent(run_).mutable_output();
+  event.set_leg(summary_.index());
+  event.set_worker(worker);
+  event.set_slot(slot_number);
+  event.set_text(text);
+}
+
+void LegLog::AddSessionEnd(const v1::SessionEnd& end) {
+  if (std::exchange(session_end_, true)) return;
+  v1::RunEvent::Session& event = *actions().NewEvent(run_).mutable_session();
+  event.set_leg(summary_.index());
+  *event.mutable_end() = end;
+}
+
 void LegLog::AddArtifacts(const std::string& name, WorkerId worker, const std::string& tree) {
   std::string own = name;
   for (int n = 2; artifact_names_.try_emplace(own, worker).first->second != worker; ++n) {
@@ -124,6 +149,10 @@ void LegLog::Publish(size_t slots, double now) {
                       summary_.reason() != published_.reason() ||
                       summary_.hardware() != published_.hardware() ||
                       summary_.simulated() != published_.simulated() ||
+                      summary_.verbose() != published_.verbose() ||
+                      summary_.seeds().size() != published_.seeds().size() ||
+                      !std::ranges::equal(summary_.overdue(), published_.overdue(), {},
+                                          &v1::Leg::Overdue::id, &v1::Leg::Overdue::id) ||
                       summary_.counts().listed() != published_.counts().listed();
   const bool moved =
       Finished(summary_.counts()) != Finished(published_.counts()) || slots != published_.slots();

@@ -19,6 +19,7 @@ class LegLog {
   const v1::Leg& summary() const { return summary_; }
   bool has_own_error() const { return own_error_; }  // Of any kind but `fleet`.
   bool has_fleet_error() const { return fleet_error_; }
+  bool has_session_end() const { return session_end_; }
   // The files that could not be collected.
   const std::vector<std::string>& left_out() const { return left_out_; }
 
@@ -34,6 +35,10 @@ class LegLog {
   void AddWarning(const std::string& message);
 
   void AddVersions(const google::protobuf::Map<std::string, std::string>& versions);
+  void AddSeeds(const google::protobuf::Map<std::string, std::string>& seeds);
+  void AddOutput(const std::string& worker, uint32_t slot_number, const std::string& text);
+  // Only the first counts.
+  void AddSessionEnd(const v1::SessionEnd& end);
   // They replace that epoch's earlier ones, but never those of another worker of the same name.
   void AddArtifacts(const std::string& name, WorkerId worker, const std::string& tree);
   void AddBaseline(v1::Baseline tests, BaselineExtent extent);
@@ -58,6 +63,7 @@ class LegLog {
   std::map<std::string, WorkerId> artifact_names_;
   bool own_error_ = false;
   bool fleet_error_ = false;
+  bool session_end_ = false;
   bool replaying_ = false;
   Actions discarded_;
 };

@@ -75,6 +75,15 @@ void ForEachEntry(const json& object, const char* name, const Secrets& secrets, 
   }
 }
 
+std::map<std::string, std::string> ReadTexts(const json& object, const char* name,
+                                             const Secrets& secrets, LineEvent& event) {
+  std::map<std::string, std::string> texts;
+  ForEachEntry(object, name, secrets, event, [&](const std::string& key, const json& value) {
+    if (value.is_string()) texts[key] = ToUtf8(value.get<std::string>().substr(0, kMaxNameBytes));
+  });
+  return texts;
+}
+
 void ReadResult(const json& object, const Secrets& secrets, LineEvent& event) {
   v1::Attempt& attempt = event.attempt;
   const auto outcome = ParseName<v1::Outcome>("outcome", Required(object, "outcome"));
@@ -82,6 +91,8 @@ void ReadResult(const json& object, const Secrets& secrets, LineEvent& event) {
     throw std::invalid_argument("\"outcome\" must be passed, failed, skipped, xfailed or not_run");
   }
   attempt.set_outcome(*outcome);
+  attempt.set_xpassed(*outcome == v1::OUTCOME_PASSED &&
+                      Optional<bool>(object, "xpassed").value_or(false));
   attempt.set_traceback(Text(object, "traceback"));
   const auto seconds = Optional<double>(object, "seconds");
   event.has_seconds = seconds.has_value();
@@ -115,7 +126,14 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
                                                              {"next", Kind::kNext},
                                                              {"result", Kind::kResult},
                                                              {"error", Kind::kError},
-                                                             {"warning", Kind::kWarning}};
+                                                             {"warning", Kind::kWarning},
+                                                             {"live", Kind::kLive},
+                                                             {"pause", Kind::kPause},
+                                                             {"stop", Kind::kStop},
+                                                             {"join", Kind::kJoin},
+                                                             {"input", Kind::kInput},
+                                                             {"one_process", Kind::kOneProcess},
+                                                             {"session", Kind::kSession}};
   if (!object.is_object()) throw std::invalid_argument("it is not a JSON object");
   const auto kind = kinds->find(Required(object, "event"));
   if (kind == kinds->end()) throw std::invalid_argument("there is no such event");
@@ -127,12 +145,15 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
     case Kind::kReady:
       event.rerun = Optional<std::vector<std::string>>(object, "rerun").value_or(event.rerun);
       event.takes_offers = Optional<bool>(object, "takes_offers").value_or(false);
-      ForEachEntry(
-          object, "versions", secrets, event, [&](const std::string& name, const json& value) {
-            if (value.is_string()) {
-              event.versions[name] = ToUtf8(value.get<std::string>().substr(0, kMaxNameBytes));
-            }
-          });
+      event.updates_tree = Optional<bool>(object, "updates_tree").value_or(false);
+      event.versions = ReadTexts(object, "versions", secrets, event);
+      event.seeds = ReadTexts(object, "seeds", secrets, event);
+      break;
+    case Kind::kLive:
+      event.on = Optional<bool>(object, "on").value_or(true);
+      break;
+    case Kind::kInput:
+      event.id = Required(object, "id");
       break;
     case Kind::kNext:
       event.id = Text(object, "took");
@@ -149,6 +170,7 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
       event.listed.set_max_failures(
           std::clamp(Optional<double>(object, "max_failures").value_or(0), 0.0, 1e9));
       event.listed.set_keep_order(Optional<bool>(object, "keep_order").value_or(false));
+      event.listed.set_verbose(Optional<bool>(object, "verbose").value_or(false));
       event.listed.set_junit_path(ToUtf8(Clip(Text(object, "junit"), kMaxMessageBytes)));
       break;
     case Kind::kStarted:
@@ -191,6 +213,27 @@ std::string RunCommand(const std::string& id) {
 
 std::string NextCommand(const std::optional<std::string>& id) {
   return R"({"op":"next","test":)" + (id ? json(*id).dump() : "null") + "}";
+}
+
+std::string InputCommand(const v1::NodeInput& input) {
+  return json({{"op", "input"}, {"input", input.json()}}).dump();
+}
+
+std::string PrepareCommand(const v1::Order::Prepare& order) {
+  return json({{"op", "prepare"}, {"slot", absl::StrCat(order.slot())}, {"number", order.number()}})
+      .dump();
+}
+
+std::string OutcomesCommand(const v1::Order::SumUp& order) {
+  json tests = json::array();
+  for (const auto& test : order.tests()) {
+    tests.push_back(json::array({test.id(), Name(test.outcome())}));
+  }
+  return json({{"op", "outcomes"}, {"tests", std::move(tests)}}).dump();
+}
+
+std::string FinishCommand(bool failed) {
+  return json({{"op", "finish"}, {"failed", failed}}).dump();
 }
 
 }  // namespace muster

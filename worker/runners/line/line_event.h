@@ -25,6 +25,14 @@ struct LineEvent {
     kResult,
     kError,
     kWarning,
+    kLive,
+    kPause,
+    kStop,
+    // These are only between the worker and its own pytest plugin.
+    kJoin,
+    kInput,
+    kOneProcess,
+    kSession,
   };
   Kind kind = Kind::kReady;
 
@@ -33,7 +41,10 @@ struct LineEvent {
   std::string select;
   std::vector<std::string> rerun;
   std::map<std::string, std::string> versions;
+  std::map<std::string, std::string> seeds;
   bool takes_offers = false;
+  bool updates_tree = false;
+  bool on = true;
   v1::ListedTest test;
   v1::Report::Listing listed;
   // Of a result. Its message and output are also those of an error or a warning.
@@ -51,5 +62,9 @@ absl::StatusOr<LineEvent> ParseLineEvent(std::string_view line, const Secrets& s
 std::string ListCommand();
 std::string RunCommand(const std::string& id);
 std::string NextCommand(const std::optional<std::string>& id);
+std::string InputCommand(const v1::NodeInput& input);
+std::string PrepareCommand(const v1::Order::Prepare& order);
+std::string OutcomesCommand(const v1::Order::SumUp& order);
+std::string FinishCommand(bool failed);
 
 }  // namespace muster

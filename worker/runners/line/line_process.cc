@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 #include "absl/strings/ascii.h"
@@ -31,12 +32,13 @@ absl::StatusOr<std::unique_ptr<LineProcess>> LineProcess::Start(Command command,
   command.environment["MUSTER_EVENT_FD"] = absl::StrCat(kFirstExtraDescriptor + 1);
   command.environment["MUSTER_OFFER_FD"] = absl::StrCat(kFirstExtraDescriptor + 2);
   std::unique_ptr<LineProcess> self(new LineProcess(mailbox, abort_signal));
-  ClippedBuffer& output = self->output_;
-  ASSIGN_OR_RETURN(
-      self->process_,
-      Process::Start(std::move(command),
-                     [&output](std::string_view bytes) { output.Append(bytes); },
-                     {commands.theirs.get(), events.theirs.get(), mailbox.offer_descriptor()}));
+  const auto on_output = [own = self.get()](std::string_view bytes) {
+    own->output_.Append(bytes);
+    if (own->live_) own->mailbox_.ReportOutput(bytes);
+  };
+  ASSIGN_OR_RETURN(self->process_, Process::Start(std::move(command), on_output,
+                                                  {commands.theirs.get(), events.theirs.get(),
+                                                   mailbox.offer_descriptor()}));
   self->commands_ = std::move(commands.ours);
   self->events_ = std::move(events.ours);
   return self;
@@ -52,11 +54,18 @@ void LineProcess::Send(const std::string& command) {
   Flush();
 }
 
+void LineProcess::HangUp() {
+  hung_up_ = true;
+  Flush();
+}
+
 void LineProcess::Flush() {
-  if (unsent_.empty()) return;
-  const ssize_t count = write(commands_.get(), unsent_.data(), unsent_.size());
-  // If it no longer reads, its exit or its time-out tells the rest.
-  unsent_.erase(0, count >= 0 ? count : errno == EAGAIN ? 0 : unsent_.size());
+  if (!unsent_.empty()) {
+    const ssize_t count = write(commands_.get(), unsent_.data(), unsent_.size());
+    // If it no longer reads, its exit or its time-out tells the rest.
+    unsent_.erase(0, count >= 0 ? count : errno == EAGAIN ? 0 : unsent_.size());
+  }
+  if (hung_up_ && unsent_.empty()) commands_.Close();
 }
 
 void LineProcess::Kill(std::string violation) {
@@ -114,16 +123,31 @@ bool LineProcess::Accept(std::string_view line) {
   }
   switch (event->kind) {
     case LineEvent::Kind::kError:
+      has_reported_error_ = true;
       mailbox_.ReportError(event->error_kind, event->attempt.message(), event->attempt.output(),
                            event->path);
       return false;
     case LineEvent::Kind::kWarning:
       mailbox_.ReportWarning(event->attempt.message());
       return false;
+    case LineEvent::Kind::kStop: {
+      v1::Report report;
+      report.set_stop(ToUtf8(mailbox_.Shorten(event->attempt.message(), kMaxMessageBytes)));
+      mailbox_.Report(std::move(report));
+      return false;
+    }
+    case LineEvent::Kind::kLive:
+      if (live_) process_->DrainOutput();
+      live_ = event->on;
+      return false;
+    case LineEvent::Kind::kPause:
+      paused_ = true;
+      return false;
     case LineEvent::Kind::kSpool:
       if (spools_.size() < kMaxSpools) spools_.push_back(event->path);
       return false;
     case LineEvent::Kind::kReady:
+      paused_ = false;
       forks_when_ready_ = process_->CountForks();
       runs_ahead_ = event->takes_offers;
       break;
@@ -137,6 +161,7 @@ bool LineProcess::Accept(std::string_view line) {
       if (!record_.spent()) record_.Release();
       break;
     case LineEvent::Kind::kResult:
+      paused_ = false;
       if (!AcceptResult(*event)) return false;
       break;
     default:
@@ -162,10 +187,11 @@ LineProcess::Heard LineProcess::Listen(double deadline, bool unhurried) {
       break;
     } else if (mailbox_.aborted()) {
       if (record_.tests_run() > 0) mailbox_.MarkCutShort();
-      HangUp();
+      commands_.Close();
       process_->Terminate(abort_signal_);
       return Heard::kAborted;
     } else {
+      if (paused_) deadline = INFINITY;
       if (unhurried) absl::SleepFor(kGather);
       pollfd fds[] = {{mailbox_.doorbell(), POLLIN},
                       {events_.get(), POLLIN},

@@ -14,8 +14,8 @@
 
 namespace muster {
 
-// One process that speaks the line protocol. It passes errors and warnings on by itself, and hands
-// its owner the other events one by one.
+// One process that speaks the line protocol. It passes errors, warnings and live output on by
+// itself, and hands its owner the other events one by one.
 //
 // A child that a test forks can give a result before the runner gives its own. So a result that is
 // no failure waits until the runner has gone on, and a second one that differs makes it a failure.
@@ -39,8 +39,8 @@ class LineProcess {
   Heard Listen(double deadline, bool unhurried = false);
   LineEvent& event() { return event_; }
   void Send(const std::string& command);
-  // Tells it to exit.
-  void HangUp() { commands_.Close(); }
+  // Tells it to exit, after the commands that it has been sent.
+  void HangUp();
   // Ends it for sending the latest event out of turn.
   void Reject(const std::string& why);
 
@@ -49,6 +49,7 @@ class LineProcess {
   // "exited with code 3", for example.
   std::string ending() const { return violation_.value_or(process_->exit()->Describe()); }
   bool ended_well() const { return !violation_ && process_->exit()->Succeeded(); }
+  bool has_reported_error() const { return has_reported_error_; }
   const Exit& exit() const { return *process_->exit(); }
   ProcessRecord& record() { return record_; }
 
@@ -74,6 +75,10 @@ class LineProcess {
   Descriptor events_;
   LineBuffer lines_;
   LineEvent event_;
+  bool hung_up_ = false;
+  bool live_ = false;
+  bool paused_ = false;  // No deadline holds, as someone is debugging it.
+  bool has_reported_error_ = false;
   bool late_ = false;
   bool warned_of_cut_ = false;
   // It has used `next`, so it may be in its next test already and cannot be stopped between two.

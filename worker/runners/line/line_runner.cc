@@ -8,6 +8,8 @@
 #include "common/base/status.h"
 #include "common/model/outcomes.h"
 #include "worker/runners/gpu_fault.h"
+#include "worker/runners/pytest/plugin.h"
+#include "worker/runners/pytest/session_part.h"
 
 namespace muster {
 namespace {
@@ -37,23 +39,50 @@ std::string LineRunner::DescribeEnd(Heard heard, double limit) const {
 }
 
 void LineRunner::Fail(v1::ErrorKind kind, Heard heard, const std::string& doing,
-                      const std::string& path) {
+                      const std::string& path, std::string output) {
   if (heard != Heard::kAborted) {
     const double limit = ToSeconds(kind == v1::ERROR_KIND_EXIT ? setup_.suite.exit_timeout()
                                                                : setup_.suite.startup_timeout());
     mailbox_.ReportError(kind,
                          absl::StrCat(path.empty() ? "" : path + ": ", "the runner ",
                                       DescribeEnd(heard, limit), " ", doing),
-                         process_->TakeOutput(), path);
+                         output.append(process_->TakeOutput()), path);
   }
   process_.reset();
+}
+
+bool LineRunner::GiveInput() {
+  const std::optional<v1::NodeInput> input = mailbox_.input();
+  if (!input) return false;
+  const absl::Status adopted = setup_.session->AdoptFiles(input->files());
+  if (adopted.ok()) {
+    process_->Send(InputCommand(*input));
+  } else if (!mailbox_.closing()) {
+    mailbox_.ReportError(
+        v1::ERROR_KIND_FLEET,
+        "cannot fetch the files that pytest made as it started: " + Message(adopted));
+  }
+  return true;
+}
+
+bool LineRunner::ReportUsageError(Heard heard, const std::string& output) {
+  if (setup_.session == nullptr || heard != Heard::kEnded || process_->has_reported_error()) {
+    return false;
+  }
+  const std::optional<std::string> usage = PytestUsageError(process_->exit(), output);
+  if (usage) mailbox_.ReportUsageError(*usage);
+  return usage.has_value();
 }
 
 LineRunner::Heard LineRunner::AwaitReady(std::string& file) {
   const double limit = ToSeconds(setup_.suite.startup_timeout());
   double deadline = MonotonicSeconds() + limit;
-  bool hung_up = false;
+  bool hung_up = false, joining = false;
   while (true) {
+    if (joining && !hung_up && GiveInput()) {
+      joining = false;
+      deadline = MonotonicSeconds() + limit;
+    }
     if (mailbox_.closing() && !std::exchange(hung_up, true)) {
       process_->HangUp();
       deadline = std::min(deadline, MonotonicSeconds() + kUnneededSeconds);
@@ -66,7 +95,13 @@ LineRunner::Heard LineRunner::AwaitReady(std::string& file) {
       rerun_ = std::move(event.rerun);
       versions_ = std::move(event.versions);
       takes_offers_ = event.takes_offers;
+      if (setup_.session != nullptr) setup_.session->EndStartup(event.seeds, event.updates_tree);
       return heard;
+    }
+    if (event.kind == Kind::kJoin && setup_.session != nullptr) {
+      joining = true;
+      if (!hung_up) deadline = kNever;  // The controller has a limit of its own.
+      continue;
     }
     if (event.kind != Kind::kCollecting) {
       process_->Reject("\"ready\" must come first");
@@ -91,6 +126,7 @@ bool LineRunner::Start() {
       if (fork_server_ == nullptr) return false;
       command.fork_server = fork_server_->socket();
     }
+    if (setup_.session != nullptr) setup_.session->BeginStartup();
     auto process =
         written.ok() ? LineProcess::Start(std::move(command), mailbox_, abort_signal_) : written;
     if (!process.ok()) {
@@ -106,11 +142,13 @@ bool LineRunner::Start() {
       return true;
     }
     if (mailbox_.closing()) break;
+    const std::string output = process_->TakeOutput();
+    if (ReportUsageError(heard, output)) break;
     if (file.empty() || left_out.contains(file)) {
-      Fail(v1::ERROR_KIND_SETUP, heard, "before it was ready");
+      Fail(v1::ERROR_KIND_SETUP, heard, "before it was ready", "", output);
       return false;
     }
-    Fail(v1::ERROR_KIND_COLLECTION, heard, "while it collected this file", file);
+    Fail(v1::ERROR_KIND_COLLECTION, heard, "while it collected this file", file, output);
     mailbox_.LeaveOut(file);
   }
   process_.reset();
@@ -214,11 +252,27 @@ void LineRunner::Report(const Turn& turn, v1::Attempt attempt, std::optional<boo
     attempt.set_rerun(absl::StrCat(setup_.rerun_prefix, ShellJoin(rerun_), " ",
                                    ShellQuote(turn.select.empty() ? turn.test.id : turn.select)));
   }
+  if (setup_.session != nullptr && EndedItsProcess(attempt.outcome())) {
+    setup_.session->NoteLoss(turn.test.id, attempt);
+  }
   process_->record().Report(turn.test, std::move(attempt), probed);
   barren_processes_ = 0;
 }
 
+void LineRunner::ReportInterruption(const Turn& turn) {
+  v1::Attempt attempt;
+  attempt.set_outcome(v1::OUTCOME_NOT_RUN);
+  attempt.set_interrupted(true);
+  attempt.set_seconds(MonotonicSeconds() - turn.began);
+  Report(turn, std::move(attempt), /*probed=*/false);
+  process_.reset();
+}
+
 bool LineRunner::ReportLoss(const Turn& turn, Heard heard) {
+  if (heard == Heard::kAborted && mailbox_.close_order().cancelled()) {
+    ReportInterruption(turn);
+    return true;
+  }
   const std::string end =
       heard == Heard::kAborted ? "" : DescribeEnd(heard, ToSeconds(setup_.suite.timeout()));
   const bool shared = heard != Heard::kAborted && !turn.shared_work.empty();
@@ -296,8 +350,12 @@ void LineRunner::Idle() {
   Fail(v1::ERROR_KIND_EXIT, heard, "while it waited for a test");
 }
 
-void LineRunner::StopProcess() {
+void LineRunner::StopProcess(bool ends_session) {
   if (process_ == nullptr) return;
+  if (ends_session) {
+    setup_.session->BeginEnd();
+    process_->Send(FinishCommand(mailbox_.close_order().failed()));
+  }
   process_->HangUp();
   const bool poisoned = process_->record().poisoned();
   // Then the fault has been reported with its test, and may well spoil the exit too.
@@ -305,7 +363,7 @@ void LineRunner::StopProcess() {
   const double exit_limit = ToSeconds(setup_.suite.exit_timeout());
   double limit = fault_reported ? std::min(exit_limit, kUnneededSeconds) : exit_limit;
   double deadline = MonotonicSeconds() + limit;
-  std::string shared_work;
+  std::string shared_work, summary_path;
   Heard heard = Heard::kDoorbell;
   while (heard == Heard::kDoorbell || heard == Heard::kEvent) {
     heard = process_->Listen(deadline);
@@ -316,6 +374,8 @@ void LineRunner::StopProcess() {
       shared_work = event.attempt.message();
       limit = shared_work.empty() ? exit_limit : ToSeconds(setup_.suite.timeout());
       deadline = MonotonicSeconds() + limit;
+    } else if (event.kind == Kind::kSession && ends_session) {
+      summary_path = event.path;
     } else {
       process_->Reject("it went on talking; does the command start more than one test session?");
     }
@@ -334,10 +394,12 @@ void LineRunner::StopProcess() {
     }
   }
   process_.reset();
+  if (heard != Heard::kAborted && !summary_path.empty()) setup_.session->ReportEnd(summary_path);
 }
 
 void LineRunner::Stop() {
-  StopProcess();
+  StopProcess(mailbox_.close_order().last() && setup_.session != nullptr &&
+              setup_.session->IsWhole());
   if (fork_server_ != nullptr && fork_server_->IsAlive()) {
     fork_server_->Stop(setup_.suite, mailbox_);
   }

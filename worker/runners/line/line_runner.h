@@ -46,6 +46,10 @@ class LineRunner : public Runner {
 
   // Returns what ended the wait, and sets `file` to what was being collected then.
   Heard AwaitReady(std::string& file);
+  // Answers `join` once the controller has. Returns whether it has.
+  bool GiveInput();
+  // For a process that ended before it was ready. Returns whether that was for its command line.
+  bool ReportUsageError(Heard heard, const std::string& output);
   // Returns kEvent once the process has sent the test's result.
   Heard AwaitResult(Turn& turn);
   void AnswerNext(Turn& turn);
@@ -54,11 +58,13 @@ class LineRunner : public Runner {
   void Report(const Turn& turn, v1::Attempt attempt, std::optional<bool> probed = {});
   // For a process that went away during the turn. Returns false if no process can start a test.
   bool ReportLoss(const Turn& turn, Heard heard);
-  // Ends the process in good order, and reports if that goes wrong.
-  void StopProcess();
+  void ReportInterruption(const Turn& turn);
+  // Ends the process in good order, and reports if that goes wrong. With `ends_session`, it sums
+  // up the leg first.
+  void StopProcess(bool ends_session = false);
   // Reports that the process ended or timed out while `doing` something, and forgets it.
-  void Fail(v1::ErrorKind kind, Heard heard, const std::string& doing,
-            const std::string& path = "");
+  void Fail(v1::ErrorKind kind, Heard heard, const std::string& doing, const std::string& path = "",
+            std::string output = "");
   std::string DescribeEnd(Heard heard, double limit) const;
 
   const RunnerSetup setup_;

@@ -10,17 +10,25 @@ import sys
 
 import pytest
 
-from .as_xdist import AsXdist
+from .as_xdist import AsXdist, Node
 from .channel import Channel
 from .collect import Collection
-from .execute import Execution, resolve_before_teardown
+from .controller import Controller
+from .coverage_data import CoverageData, NodeCoverage
+from .debugger import Debugger
+from .ending import Ending
+from .execute import Execution
+from .internals import Internals
+from .journal import Journal
+from .log_file import LogFile
+from .narrowing import Narrowing
 from .options import Options
 from .order import Order
 from .output import Output
+from .seeds import Seeds
 from .session_status import SessionStatus
-from .shared_files import Coverage, LastFailed
-from .shortcuts import Shortcuts
 from .teardown import SharedTeardown
+from .terminal import Terminal
 
 
 def _remove_from(variable: str, entry: str, separator: str) -> None:
@@ -29,13 +37,53 @@ def _remove_from(variable: str, entry: str, separator: str) -> None:
         os.environ[variable] = separator.join(rest)
 
 
-class Patches:
-    def __init__(self) -> None:
-        self.all = pytest.MonkeyPatch()
+def _plugins(
+    parser: pytest.Parser, manager: pytest.PytestPluginManager, scratch: str
+) -> list[object]:
+    """Those for the role that the worker has given this process."""
+    role = os.environ.pop("MUSTER_ROLE")
+    channel = Channel()
+    channel.send({"event": "collecting", "path": ""})
+    journal = None if role == "controller" else Journal(os.environ.pop("MUSTER_JOURNAL"))
+    folder = journal.folder if journal else None
+    internals = Internals(channel)
+    if role == "node":
+        internals.keep_reruns_local()
+    order = Order(channel, parser, manager)
+    options = Options(channel, internals, parser, manager)
+    seeds = Seeds(parser)
+    terminal = Terminal(channel, scratch, journal)
+    debugger = Debugger(channel, terminal, options.shared_folder)
+    status = SessionStatus(channel)
+    coverage = CoverageData(channel, internals, folder)
+    log_file = LogFile(folder)
+    plugins = [internals, options, seeds, terminal, debugger, status, coverage, log_file]
+    plugins += [order, Narrowing(parser), AsXdist(distributed=role != "alone")]
+    if journal is None:
+        controller = Controller(channel, internals, seeds, terminal, status, coverage, log_file)
+        return [*plugins, controller]
 
-    def pytest_unconfigure(self) -> None:
-        """Left in pytest's modules, they would keep the suite's objects from ending as usual."""
-        self.all.undo()
+    output = Output(channel, internals, scratch)
+    collection = Collection(channel, journal, order)
+    teardown = SharedTeardown(channel)
+    execution = Execution(
+        channel,
+        internals,
+        options,
+        seeds,
+        collection,
+        output,
+        terminal,
+        debugger,
+        teardown,
+        status,
+        journal,
+        Ending(channel, internals, journal, terminal, status, coverage, log_file),
+    )
+    plugins += [journal, output, collection, collection.leaving_out, teardown, execution]
+    if role == "node":
+        plugins += [Node(channel, seeds), NodeCoverage(journal.folder)]
+    return plugins
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -53,29 +101,8 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 
         forking.serve()
 
-    channel = Channel()
-    channel.send({"event": "collecting", "path": ""})
-    options = Options(parser, pluginmanager)
-    output = Output(channel, os.path.dirname(os.path.realpath(folder)))
-    collection = Collection(channel, Order(channel, parser, pluginmanager))
-    teardown = SharedTeardown(channel)
-    status = SessionStatus(channel)
-    execution = Execution(channel, options, collection, output, teardown, status)
-    patches = Patches()
-    resolve_before_teardown(patches.all)
-    for plugin in (
-        patches,
-        options,
-        output,
-        collection,
-        collection.leaving_out,
-        collection.order,
-        teardown,
-        status,
-        execution,
-        AsXdist(),
-        Coverage(channel),
-        LastFailed(),
-        Shortcuts(patches.all),
-    ):
-        pluginmanager.register(plugin, f"muster-{type(plugin).__name__.lower()}")
+    for plugin in _plugins(parser, pluginmanager, os.path.dirname(os.path.realpath(folder))):
+        # Plugins know xdist's controller by this name.
+        is_controller = isinstance(plugin, Controller)
+        name = "dsession" if is_controller else f"muster-{type(plugin).__name__.lower()}"
+        pluginmanager.register(plugin, name)

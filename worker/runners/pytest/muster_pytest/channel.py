@@ -49,6 +49,9 @@ class Channel:
         while data:
             data = data[self._events.write(data) :]
 
+    def warn(self, message: str) -> None:
+        self.send({"event": "warning", "message": message})
+
     def receive(self) -> Message | None:
         """None once the worker has hung up."""
         line = self._commands.readline()

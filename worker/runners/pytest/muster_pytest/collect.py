@@ -9,6 +9,7 @@ from typing import Any, Generator
 import pytest
 
 from .channel import Channel
+from .journal import Journal
 from .order import Order
 from .reports import skip_reason, summarise
 from .text import clip
@@ -41,9 +42,10 @@ class LeavingOut:
 
 
 class Collection:
-    def __init__(self, channel: Channel, order: Order) -> None:
-        self._channel = channel
+    def __init__(self, channel: Channel, journal: Journal, order: Order) -> None:
         self.order = order
+        self._channel = channel
+        self._journal = journal
         self.leaving_out = LeavingOut()
         self._skipped: dict[str, str] = {}
         self._over = False
@@ -67,6 +69,8 @@ class Collection:
         if outcome.excinfo or self._over or self._leaving:
             return
         report = outcome.get_result()
+        if not report.passed:
+            self._journal.write_collector(collector.config, path, report)
         if report.skipped:
             self._skipped[_as_text(collector.nodeid) or path] = skip_reason(report)
         elif report.failed:

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import linecache
 import os
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 import pytest
-from _pytest import runner
 
+from . import next_item
 from .channel import Channel, Message
 from .collect import Collection
+from .debugger import Debugger
+from .ending import Ending
 from .gpu import gpu_error
+from .internals import Internals
+from .journal import Journal
 from .options import Options
 from .output import Output
+from .plugin_limits import reason_for_one_process
 from .reports import result_of
+from .seeds import Seeds
 from .session_status import SessionStatus
 from .teardown import SharedTeardown
+from .terminal import Terminal, flush_streams
 from .text import clip
 from .versions import versions
 
@@ -25,42 +34,6 @@ _NOT_COLLECTED = (
     "process: look for parameters made from the time, random numbers, process ids or addresses, "
     "and for a file that fails to import only at times"
 )
-
-
-class _NextItem:
-    """Stands in for the item after the running one, which is chosen only when it is needed.
-
-    pytest needs it to know which fixtures to tear down. Chosen any earlier, it would wait behind
-    a slow test while another slot is idle.
-    """
-
-    def __init__(self, choose: Callable[[], pytest.Item | None]) -> None:
-        self._choose: Callable[[], pytest.Item | None] | None = choose
-        self._item: pytest.Item | None = None
-
-    def resolve(self) -> pytest.Item | None:
-        if self._choose:
-            choose, self._choose = self._choose, None
-            self._item = choose()
-        return self._item
-
-    def __bool__(self) -> bool:
-        return self.resolve() is not None
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.resolve(), name)
-
-
-def resolve_before_teardown(patches: pytest.MonkeyPatch) -> None:
-    """Lets teardown hooks see the real next item, or None, and not the stand-in."""
-    original = runner.call_and_report
-
-    def call_and_report(item: pytest.Item, when: Any, log: bool = True, **more: Any) -> Any:
-        if isinstance(more.get("nextitem"), _NextItem):
-            more["nextitem"] = more["nextitem"].resolve()
-        return original(item, when, log, **more)
-
-    patches.setattr(runner, "call_and_report", call_and_report)
 
 
 def _probe_gpu(result: Message) -> None:
@@ -73,26 +46,43 @@ def _probe_gpu(result: Message) -> None:
         result["message"] = clip(f"torch.cuda.synchronize() failed after the test: {error}")
 
 
+def _where_interrupted() -> str:
+    """The suite's own frames of the KeyboardInterrupt that is being handled."""
+    info = pytest.ExceptionInfo.from_current()
+    inner = (pytest.__name__, "_pytest", "pluggy", __package__)
+    entries = [
+        entry
+        for entry in info.traceback
+        if entry.frame.f_globals.get("__name__", "").partition(".")[0] not in inner
+    ]
+    lines = [
+        f"{entry.path}:{entry.lineno + 1}: in {entry.name}\n"
+        f"    {linecache.getline(str(entry.path), entry.lineno + 1).strip()}\n"
+        for entry in entries
+    ]
+    return "it was interrupted here:\n" + "".join(lines)
+
+
+@dataclass(eq=False)
 class Execution:
-    def __init__(
-        self,
-        channel: Channel,
-        options: Options,
-        collection: Collection,
-        output: Output,
-        teardown: SharedTeardown,
-        status: SessionStatus,
-    ) -> None:
-        self._channel = channel
-        self._options = options
-        self._collection = collection
-        self._output = output
-        self._teardown = teardown
-        self._status = status
-        self._not_run_here: set[str] = set()
-        self._reports: list[pytest.TestReport] = []
-        self._promised: str | None = None
-        self._relative_paths: dict[Path, str] = {}
+    _channel: Channel
+    _internals: Internals
+    _options: Options
+    _seeds: Seeds
+    _collection: Collection
+    _output: Output
+    _terminal: Terminal
+    _debugger: Debugger
+    _teardown: SharedTeardown
+    _status: SessionStatus
+    _journal: Journal
+    _ending: Ending
+    _not_run_here: set[str] = field(default_factory=set)
+    _reports: list[pytest.TestReport] = field(default_factory=list)
+    _relative_paths: dict[Path, str] = field(default_factory=dict)
+    _promised: str | None = None
+    # Whether it settles the next test before it starts each.
+    _looks_ahead: bool = False
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
@@ -106,10 +96,34 @@ class Execution:
 
     def _choose_next(self, item: pytest.Item) -> Any:
         """Never waits for the worker: plugins' time limits are running."""
-        self._promised = self._channel.take_offer()
+        # Output that nothing captures is told apart by waiting for the worker after each test.
+        captured = item.config.getoption("capture", "no") == "fd" and not self._terminal.live
+        self._promised = self._channel.take_offer() if captured else None
         if self._promised is None and not self._not_run_here:
             return None
         return self._teardown.keep_for(item, self._collection.items.get(self._promised or ""))
+
+    def _ask_for_next(self, item: pytest.Item) -> Any:
+        """None only if the worker will give this process no more tests."""
+        self._promised = self._channel.take_offer()
+        if self._promised is None and self._not_run_here:
+            self._channel.send({"event": "next"})
+            self._promised = (self._channel.receive() or {}).get("test")
+        if self._promised is None:
+            return None
+        return self._teardown.keep_for(item, self._collection.items.get(self._promised))
+
+    def _explain_end(self, item: pytest.Item, error: BaseException) -> None:
+        """For a test that ends the session, after which there is no report."""
+        self._output.release()
+        self._output.hold(self._internals.take_captured(item))
+        if isinstance(error, KeyboardInterrupt):
+            self._output.hold(_where_interrupted())
+            return
+        self._output.hold(f"the test ended pytest's session: {error!r}")
+        if isinstance(error, pytest.exit.Exception) and error.returncode != 0:
+            message = f"{item.nodeid} called pytest.exit: {error.msg}"
+            self._channel.send({"event": "stop", "message": clip(message)})
 
     def _started(self, name: str, item: pytest.Item) -> Message:
         """A node id is relative to the root directory, and an argument to the working one."""
@@ -134,26 +148,30 @@ class Execution:
         self._not_run_here.discard(name)
         self._teardown.started = self._started(name, item)
         self._teardown.catch_up(item)
+        following = (
+            self._ask_for_next(item)
+            if self._looks_ahead
+            else next_item.NextItem(lambda: self._choose_next(item))
+        )
         self._channel.send(self._teardown.started)
         self._reports = []
-        next_item = _NextItem(lambda: self._choose_next(item))
+        self._debugger.test = name
         try:
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=next_item)
-        except BaseException as error:  # Such as pytest.exit(), after which there is no report.
-            self._output.release()
-            self._output.hold(f"the test ended pytest's session: {error!r}\n")
-            self._output.hold("".join(text for _, _, text in item._report_sections))
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        except BaseException as error:
+            self._explain_end(item, error)
             raise
+        finally:
+            self._debugger.release()
+        flush_streams()
         self._output.release()
         failures = sum(r.failed and not hasattr(r, "wasxfail") for r in self._reports)
         self._status.check(session, failures)
         result = result_of(self._reports)
-        uncaptured = self._output.take_uncaptured()
-        if uncaptured:
-            result["output"] = uncaptured + result.get("output", "")
         _probe_gpu(result)
+        self._journal.write_test(item.config, name, result, self._reports)
         # pytest would keep all output until the session ends.
-        item._report_sections.clear()
+        self._internals.take_captured(item)
         for report in self._reports:
             report.sections = [(title, clip(text)) for title, text in report.sections]
         return result
@@ -168,28 +186,52 @@ class Execution:
             else:
                 self._channel.queue(result)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        if session.config.option.collectonly:
-            raise pytest.UsageError("--collect-only runs no test; use it without muster")
+    def _begin_tests(self, session: pytest.Session) -> None:
+        config = session.config
+        self._debugger.release()
         self._collection.finish(session)
         self._not_run_here = set(self._collection.items)
         self._teardown.watch_collectors(session.items)
         self._status.check(session, session.testsfailed if self._collection.failed else 0)
-        self._output.begin_tests(session.config)
+        self._looks_ahead = next_item.is_needed_early(config) or not self._internals.map_next_item(
+            next_item.resolved
+        )
+        self._ending.begin_tests(session)
+        self._terminal.begin_tests()
+        seeds = self._seeds.of(config)
+        drawn = (f"{name}={seed}" for name, seed in seeds.items())
+        rerun = self._options.rerun + [seed for seed in drawn if seed not in self._options.rerun]
+        about = {"rerun": rerun, "seeds": seeds, "takes_offers": True, "versions": versions()}
+        updates_tree = reason_for_one_process(config.option) is not None
+        self._channel.send({"event": "ready", "updates_tree": updates_tree, **about})
+
+    def _serve(self, session: pytest.Session) -> Message | None:
+        """Returns the command to end the leg's whole session, if the worker gives that."""
+        for command in iter(self._channel.receive, None):
+            if command["op"] == "finish":
+                return command
+            if command["op"] == "list":
+                self._collection.queue_list(session)
+                order = {"keep_order": self._collection.order.is_chosen(session)}
+                self._channel.send({"event": "listed", **order, **self._options.for_the_leg})
+            for name in command.get("tests", []):
+                self._run_from(session, name)
+        return None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._begin_tests(session)
         try:
-            about = {"rerun": self._options.rerun, "takes_offers": True, "versions": versions()}
-            self._channel.send({"event": "ready", **about})
-            for command in iter(self._channel.receive, None):
-                if command["op"] == "list":
-                    self._collection.queue_list(session)
-                    order = {"keep_order": self._collection.order.is_chosen(session)}
-                    self._channel.send({"event": "listed", **order, **self._options.for_the_leg})
-                for name in command.get("tests", []):
-                    self._run_from(session, name)
+            finish = self._serve(session)
             self._teardown.catch_up(None)
-        finally:
-            self._output.end_tests(session.config)
+        except BaseException:
+            self._ending.as_part(session.config, complete=False)
+            raise
         self._status.check(session)
-        self._status.clear(session)
+        # The failure of a shared teardown may be in none of this session's reports.
+        if finish is not None and self._teardown.failures == 0:
+            self._ending.as_whole(session, not self._not_run_here, finish["failed"])
+        else:
+            self._ending.as_part(session.config, not self._not_run_here)
+            self._status.clear(session)
         return True

@@ -13,17 +13,23 @@ from typing import Generator
 
 import pytest
 
-from .channel import Message
+from .channel import Channel, Message
+from .internals import Internals
 
-# muster does the distributing, and there is no terminal for a debugger.
+# muster does the distributing.
 _NEUTRAL: dict[str, object] = {
     "numprocesses": 0,
     "dist": "no",
     "distload": False,
     "tx": [],
     "looponfail": False,
-    "usepdb": False,
-    "trace": False,
+}
+# Options of xdist's that have no counterpart in the command, and what to use instead.
+_IGNORED = {
+    "tx": "--tx is ignored: muster chooses the workers",
+    "looponfail": "--looponfail is ignored: `muster rerun last` runs the failures again",
+    "maxprocesses": "--maxprocesses is ignored: muster's -j sets the number of processes",
+    "maxworkerrestart": "--max-worker-restart is ignored: muster replaces every crashed process",
 }
 
 
@@ -59,14 +65,21 @@ def _without_paths(arguments: list[str], paths: list[str]) -> list[str]:
 
 
 class Options:
-    def __init__(self, parser: pytest.Parser, plugins: pytest.PytestPluginManager) -> None:
+    def __init__(
+        self,
+        channel: Channel,
+        internals: Internals,
+        parser: pytest.Parser,
+        plugins: pytest.PytestPluginManager,
+    ) -> None:
+        self._channel = channel
         self._command: list[str] = json.loads(os.environ.pop("MUSTER_COMMAND"))
         self.for_the_leg: Message = {}
         self.rerun: list[str] = []
+        self.shared_folder = os.environ.pop("MUSTER_SHARED_TMP")
         if not any(plugins.has_plugin(name) for name in ("xdist", "xdist.plugin")):
-            # Only pytest's own plugins may add a lower-case letter by the public method.
             with contextlib.suppress(ValueError):
-                parser.getgroup("muster")._addoption("-n", "--numprocesses", dest="numprocesses")
+                internals.add_short_option(parser, "-n", "--numprocesses", dest="numprocesses")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(
@@ -75,7 +88,18 @@ class Options:
         _neutralise(early_config.known_args_namespace)  # pytest-cov decides from these.
         yield
 
+    def _warn_of_ignored(self, option: argparse.Namespace) -> None:
+        count = str(getattr(option, "numprocesses", None))
+        if count.isdigit():
+            self._channel.warn(f"-n {count} is ignored: muster's -j sets the number of processes")
+        for dest, warning in _IGNORED.items():
+            if getattr(option, dest, None):
+                self._channel.warn(warning)
+
     def _take_maxfail(self, option: argparse.Namespace) -> None:
+        skips_one = getattr(option, "stepwise_skip", False)
+        if getattr(option, "stepwise", False) or skips_one:
+            self.for_the_leg["max_failures"] = 2 if skips_one else 1
         if option.maxfail:
             self.for_the_leg["max_failures"] = option.maxfail
         option.maxfail = 0
@@ -83,19 +107,21 @@ class Options:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._take_maxfail(session.config.option)  # A conftest.py may have set it since.
+        self.for_the_leg["verbose"] = session.config.getoption("verbose", 0) > 0
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
         option = config.option
+        if option.collectonly:
+            raise pytest.UsageError("--collect-only runs no test; use it without muster")
+        self._warn_of_ignored(option)
         _neutralise(option)
         self._take_maxfail(option)
         if getattr(option, "xmlpath", None):
             path = os.path.expanduser(os.path.expandvars(option.xmlpath))
             self.for_the_leg["junit"] = os.path.abspath(path)
-            option.xmlpath = None
         # As under xdist, the folder above it is shared by this run's runners, and by no others.
-        shared = os.environ.pop("MUSTER_SHARED_TMP")
-        option.basetemp = _claim_folder(os.path.abspath(option.basetemp or shared))
+        option.basetemp = _claim_folder(os.path.abspath(option.basetemp or self.shared_folder))
 
         arguments = [str(argument) for argument in config.invocation_params.args]
         launcher = self._command[: len(self._command) - len(arguments)]

@@ -62,7 +62,7 @@ def _outcome(reports: list[pytest.TestReport]) -> Message:
         if report.skipped:
             return {"outcome": "skipped", "message": skip_reason(report)}
         if report.passed and report.when == "call":
-            return {"outcome": "passed"}
+            return {"outcome": "passed", "xpassed": hasattr(report, "wasxfail") or None}
     return {"outcome": "not_run", "message": "pytest never called it"}
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, Generator
+
 import pytest
 
 from .channel import Channel
@@ -9,6 +11,8 @@ from .text import clip
 
 # What --stepwise says. It only repeats that a test failed.
 _STEPWISE = "Test failed, continuing from this test"
+_RAISED_COUNT = "a plugin raised session.testsfailed, for a failure that is no test's"
+_FAILED_BY_PLUGIN = "a plugin raised session.testsfailed after the last test; see what it printed"
 
 
 class SessionStatus:
@@ -17,6 +21,7 @@ class SessionStatus:
         self._session: pytest.Session | None = None
         self._ready = False
         self._cleared = False
+        self._leg_failed = False
         # How much of session.testsfailed the worker has heard of.
         self._known_failures = 0
         self._reported: set[str] = set()
@@ -40,7 +45,7 @@ class SessionStatus:
 
     def _check_count(self, session: pytest.Session) -> None:
         if session.testsfailed > self._known_failures:
-            self._report("a plugin raised session.testsfailed, for a failure that is no test's")
+            self._report(_FAILED_BY_PLUGIN if self._cleared else _RAISED_COUNT)
         self._known_failures = session.testsfailed
 
     def check(self, session: pytest.Session, new_failures: int = 0) -> None:
@@ -52,10 +57,15 @@ class SessionStatus:
         if session.exitstatus:
             self._report(f"a plugin set session.exitstatus to {int(session.exitstatus)}")
 
-    def clear(self, session: pytest.Session) -> None:
-        """After the last test, which leaves the exit code to say what goes wrong from here on."""
+    def clear(self, session: pytest.Session, leg_failed: bool = False) -> None:
+        """After the last test, which leaves the exit code to say what goes wrong from here on.
+
+        Plugins see failures only if the leg has failed, so an excused test hides none of theirs.
+        """
         self._cleared = True
-        session.testsfailed = self._known_failures = 0
+        self._leg_failed = leg_failed
+        failures = max(session.testsfailed, 1) if leg_failed else 0
+        session.testsfailed = self._known_failures = failures
         session.testscollected = max(session.testscollected, 1)
 
     @pytest.hookimpl(trylast=True)
@@ -67,5 +77,13 @@ class SessionStatus:
         if self.stopped and not self._ready:
             # The file that was being collected is not to blame.
             self._channel.send({"event": "collecting", "path": ""})
-        if self._cleared and not session.exitstatus:
+        if self._cleared:
             self._check_count(session)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self) -> Generator[None, Any, None]:
+        """The worker takes any exit code but 0 for an error that it has not heard of."""
+        outcome = yield
+        explained = self._leg_failed or _FAILED_BY_PLUGIN in self._reported
+        if explained and not outcome.excinfo and outcome.get_result() == 1:
+            outcome.force_result(0)

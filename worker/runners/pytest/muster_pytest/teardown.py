@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dis
-import functools
-import inspect
 import traceback
 import warnings
 from typing import Any, Callable, Iterable, Iterator, NamedTuple
@@ -14,6 +11,7 @@ import pytest
 
 from .channel import Channel, Message
 from .gpu import gpu_error
+from .next_item import reads_next_item
 from .text import clip
 
 # These plugins of pytest's see to a teardown's output and stray exceptions, and may do so twice.
@@ -42,19 +40,12 @@ class _Kept(NamedTuple):
     warning_filters: list[Any]
 
 
-@functools.lru_cache(maxsize=None)
-def _reads_next_item(code: Any) -> bool:
-    return any("nextitem" in str(step.argval) for step in dis.get_instructions(code))
-
-
 def _teardown_hook(item: pytest.Item) -> Any:
     """pytest_runtest_teardown, without the plugins to which the next item makes no difference."""
     plugins = item.config.pluginmanager
     others = set(plugins.get_plugins())
     for own in item.ihook.pytest_runtest_teardown.get_hookimpls():
-        code = getattr(inspect.unwrap(own.function), "__code__", None)
-        reads = "nextitem" in own.argnames and code is not None and _reads_next_item(code)
-        if reads or own.plugin_name in _OBSERVERS:
+        if reads_next_item(own) or own.plugin_name in _OBSERVERS:
             others.discard(own.plugin)
     return plugins.subset_hook_caller("pytest_runtest_teardown", others)
 
@@ -67,22 +58,22 @@ class SharedTeardown:
         # The `started` event of the running test, or else of the latest.
         self.started: Message = {}
         self._doing: str | None = None
-        self._failures = 0
+        self.failures = 0
         self._kept: _Kept | None = None
 
     @contextlib.contextmanager
     def _watching(self, what: str) -> Iterator[None]:
         # After a sticky GPU error anything may fail, and the test that met it has failed already.
         poisoned = bool(gpu_error())
-        failures, outer, self._doing = self._failures, self._doing, f"tore down {what}"
+        failures, outer, self._doing = self.failures, self._doing, f"tore down {what}"
         self._channel.send({**self.started, "message": self._doing})
         try:
             yield
         except (pytest.skip.Exception, pytest.xfail.Exception):
             raise
         except BaseException as error:
-            if failures == self._failures and not poisoned:
-                self._failures += 1
+            if failures == self.failures and not poisoned:
+                self.failures += 1
                 summary = "".join(traceback.format_exception_only(type(error), error)).strip()
                 message = clip(f"the teardown of {what} failed: {summary}")
                 details = {"message": message, "output": clip(traceback.format_exc())}

@@ -1,0 +1,63 @@
+"""Ends a runner's session: as the leg's, or as a part for the controller. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+
+import pytest
+
+from .as_xdist import SLOT
+from .channel import Channel
+from .coverage_data import CoverageData
+from .internals import Internals
+from .journal import Journal
+from .log_file import LogFile
+from .plugin_limits import lost_checks
+from .session_status import SessionStatus
+from .terminal import Terminal
+
+
+class Ending:
+    def __init__(
+        self,
+        channel: Channel,
+        internals: Internals,
+        journal: Journal,
+        terminal: Terminal,
+        status: SessionStatus,
+        coverage: CoverageData,
+        log_file: LogFile,
+    ) -> None:
+        self._channel = channel
+        self._internals = internals
+        self._journal = journal
+        self._terminal = terminal
+        self._status = status
+        self._coverage = coverage
+        self._log_file = log_file
+        self._losses: list[str] = []
+
+    def begin_tests(self, session: pytest.Session) -> None:
+        self._losses = list(lost_checks(session))
+        self._journal.begin_tests(session.config, SLOT, self._losses)
+
+    def _note_extent(self, config: pytest.Config, complete: bool) -> None:
+        if not complete:
+            # To syrupy, for one, what the other tests would have used is then not left over.
+            os.environ.setdefault("PYTEST_XDIST_WORKER", f"gw{SLOT}")
+        elif not hasattr(config, "workerinput"):
+            self._journal.write("complete", "", None)
+
+    def as_part(self, config: pytest.Config, complete: bool) -> None:
+        """`complete` says whether it has run every test that it collected."""
+        self._note_extent(config, complete)
+        self._coverage.leave_to_controller(config)
+        self._internals.leave_cache_alone(config)
+
+    def as_whole(self, session: pytest.Session, complete: bool, leg_failed: bool) -> None:
+        self._note_extent(session.config, complete)
+        for loss in [] if complete else self._losses:
+            self._channel.warn(loss)
+        self._log_file.merge_at_end([self._journal.folder])
+        self._status.clear(session, leg_failed)
+        self._terminal.begin_summary({})
