@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from .chart import Chart
@@ -17,16 +19,22 @@ def fleet(project):
     return Fleet(project)
 
 
+def command_from(source, conda_bin):
+    if source == "tools" and "MUSTER_NEWEST_PYTEST" in os.environ:
+        return [os.environ["MUSTER_NEWEST_PYTEST"]]
+    return PYTEST if source == "debian" else [conda_bin(source) / "pytest"]
+
+
 @pytest.fixture(params=["debian", "pytest7", "tools"], ids=["debian", "oldest", "newest"])
 def any_pytest(request, conda_bin):
     """The command of each version of pytest in turn."""
-    return PYTEST if request.param == "debian" else [conda_bin(request.param) / "pytest"]
+    return command_from(request.param, conda_bin)
 
 
 @pytest.fixture(params=["debian", "tools"], ids=["debian", "newest"])
 def plugged_pytest(request, conda_bin, project):
     del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
-    return PYTEST if request.param == "debian" else [conda_bin(request.param) / "pytest"]
+    return command_from(request.param, conda_bin)
 
 
 @pytest.fixture
