@@ -1,11 +1,12 @@
 """The order in which each pytest process runs its tests, and which tests share a process."""
 
 import json
+import re
 from collections import defaultdict
 
 import pytest
 
-from .project import PYTEST, wait_for
+from .project import MUSTER, PYTEST, wait_for
 
 # Each process notes the tests that it collected, and those that it ran.
 WITNESS = """
@@ -237,8 +238,11 @@ def test_a_rerun_repeats_what_a_failed_test_depends_on(project, suite_with):
         def test_close(): pass
         """,
     )
-    assert project.muster("run", "--", *suite_with("dependency").command).code == 1
+    run = project.muster("run", "--", *suite_with("dependency").command)
     assert project.muster("rerun", "r-1").outcomes == {"test_open": "passed", "test_read": "failed"}
+    (printed,) = re.findall(r"rerun: (.*)", run.out)
+    pasted = project.shell(f"PATH={MUSTER.parent}:$PATH; {printed}")
+    assert pasted.returncode == 1 and "1 passed, 1 failed" in pasted.stdout, pasted
 
 
 def test_a_worker_that_dies_among_dependent_tests_costs_none_its_run(project, fleet, suite_with):

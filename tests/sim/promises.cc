@@ -40,7 +40,7 @@ v1::Attempt Promises::Execute(const v1::Lease& lease, const LeasedTest& leased, 
   process.spoilt |= test.habit == kSpoilsExit;
   executions_.push_back({lease.run(), lease.leg(), leased.id, epoch, lease.hardware(),
                          attempt.outcome(), process.number});
-  attempt.set_rerun(std::to_string(executions_.size()));
+  (*attempt.mutable_metrics())["execution"] = static_cast<double>(executions_.size());
   return attempt;
 }
 

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/model/legs.h"
 #include "common/model/outcomes.h"
+#include "common/model/runner_traits.h"
 #include "common/model/suite_spec.h"
 #include "coordinator/schedule/leg/overdue.h"
 
@@ -102,6 +103,10 @@ bool Leg::Record(v1::Report::Result result, const SlotRecord& slot, double now) 
   attempt.set_worker(slot.worker_name);
   attempt.set_slot(slot.number);
   attempt.set_began(std::max(now - attempt.seconds() - submitted_at_, 0.0));
+  // The runner's own command would leave out the tests that this one builds on.
+  if (tests().estimates().StaysWhole(result.test()) && TraitsOf(suite_.runner()).keeps_order) {
+    attempt.clear_rerun();
+  }
   if (attempt.interrupted()) {  // It says where the test was, and counts for nothing.
     if (!tests()[result.test()].has_outcome()) {
       *log_.NewResult(result.test(), tests()[result.test()].id).mutable_attempt() =
