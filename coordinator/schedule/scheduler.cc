@@ -246,7 +246,7 @@ void Scheduler::Receive(WorkerId id, v1::Report report, double now) {
     if (active.controller.Has(*slot)) {
       agenda_.Wake(leg);
       pressing_.insert(leg);
-      return active.controller.Receive(std::move(report));
+      return active.controller.Receive(report);
     }
     active.controller.Observe(*slot, report, options_.closed_fleet);
     active.dispatcher.Receive(*slot, std::move(report), now);

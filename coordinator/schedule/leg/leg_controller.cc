@@ -115,7 +115,7 @@ void LegController::ReceiveClosed(const v1::Report::Closed& closed) {
   Lose(/*counts=*/true);
 }
 
-void LegController::Receive(v1::Report report) {
+void LegController::Receive(const v1::Report& report) {
   switch (report.kind_case()) {
     case v1::Report::kHolding:
       if (report.holding().closing()) table_.MoveOn(*slot_, kClosing);

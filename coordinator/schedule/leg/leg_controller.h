@@ -35,7 +35,7 @@ class LegController {
   void Add(SlotRecord& slot) { slot_ = &slot; }
   bool Has(const SlotRecord& slot) const { return slot_ == &slot; }
   // A `closed` report removes the slot from the table.
-  void Receive(v1::Report report);
+  void Receive(const v1::Report& report);
   void LoseWorker();
   // For when no worker can give it a slot.
   void GiveUp(const std::string& reason);

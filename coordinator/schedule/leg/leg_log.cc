@@ -108,8 +108,9 @@ void LegLog::AddVersions(const google::protobuf::Map<std::string, std::string>& 
 void LegLog::AddSeeds(const google::protobuf::Map<std::string, std::string>& seeds) {
   for (const auto& [name, seed] : seeds) {
     const std::string& first = summary_.mutable_seeds()->insert({name, seed}).first->second;
-    if (first != seed)
+    if (first != seed) {
       AddWarning(absl::StrCat("its runners had ", name, " ", first, " and ", seed));
+    }
   }
 }
 

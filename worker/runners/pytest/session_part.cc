@@ -239,7 +239,7 @@ void SessionPart::ReportEnd(const std::string& summary_path) {
   written_.Gather();
   const std::string journals = fs::path(JournalOf(slot_)).parent_path();
   for (const std::string& list : FindFiles(journals, {absl::StrCat("*", kUpdatedPaths)})) {
-    const std::string text = ReadFile(journals + "/" + list, kMaxTextFileBytes).value_or("");
+    const std::string text = ReadFile(fs::path(journals) / list, kMaxTextFileBytes).value_or("");
     for (const auto path : absl::StrSplit(text, '\0')) {
       if (IsPlainPath(std::string(path))) written_.paths().emplace(path);
     }
