@@ -67,6 +67,9 @@ void Core::FetchHistory(LegId id) {
 v1::Run Core::Plan(const NewRun& run) const {
   v1::Run plan = scheduler_.Plan(run.spec);
   plan.MergeFrom(run.facts);
+  for (v1::Leg& leg : *plan.mutable_legs()) {
+    if (run.seeds.contains(leg.name())) *leg.mutable_seeds() = run.seeds.at(leg.name());
+  }
   return plan;
 }
 

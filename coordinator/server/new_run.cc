@@ -112,6 +112,7 @@ absl::StatusOr<NewRun> RunToRepeat(Store& store, const Caller& caller,
   run.facts.set_trusted(before.trusted());
   run.facts.set_submitter(caller.name);
   run.facts.set_rerun_of(before.id());
+  for (const v1::Leg& leg : before.legs()) run.seeds[leg.name()] = leg.seeds();
 
   v1::RunSpec& spec = run.spec;
   ASSIGN_OR_RETURN(spec, store.GetSpec(*ParseRunName(before.id())));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "coordinator/policy/caller.h"
@@ -14,6 +15,8 @@ struct NewRun {
   v1::RunSpec spec;     // Complete.
   v1::Run facts;        // What its summary says beside the plan, such as who submitted it.
   std::string request;  // Equal for two submissions that must make one run; else empty.
+  // For a run that repeats another: the seeds that its legs had, by their names.
+  std::map<std::string, google::protobuf::Map<std::string, std::string>> seeds;
 };
 
 absl::StatusOr<NewRun> CheckSubmission(const Caller& caller, v1::RunSpec spec,

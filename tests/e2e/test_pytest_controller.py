@@ -197,6 +197,8 @@ def test_a_leg_has_one_seed_and_shows_it(suite, plugins):
         for attempt in test["attempts"]:
             assert seed in attempt["message"]
             assert f"--randomly-seed={seed}" in attempt["rerun"]
+    again = suite.project.muster("rerun", "r-1", *suite.options)
+    assert seed in again.attempt("test_a")["message"], again
 
 
 def test_a_controller_that_is_killed_is_rebuilt(suite):
