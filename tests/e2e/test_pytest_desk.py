@@ -63,6 +63,18 @@ def test_a_debugger_has_the_terminal_and_no_time_limit(project, any_pytest, body
     run.close()
 
 
+@pytest.mark.parametrize(("body", "word"), [("assert 1 == 2", b"FAILED"), ("breakpoint()", b"not")])
+def test_quitting_the_debugger_stops_the_leg_and_is_no_crash(project, any_pytest, body, word):
+    project.write("test_a.py", f"def test_a():\n    {body}\n    pass\ndef test_b(): pass")
+    run = AtTerminal(project, "run", "--", *any_pytest, "--pdb")
+    run.read_until(b"(Pdb)")
+    run.type(b"q\n")
+    run.read_until(b"run r-1 \x1b[")
+    assert run.process.wait() == 1 and b"the debugger was quit" in run.shown
+    assert word in run.shown and b"CRASHED" not in run.shown and b"exited" not in run.shown
+    run.close()
+
+
 def test_a_debugger_without_a_terminal_is_refused_aloud(project):
     project.write("test_a.py", "def test_a(): breakpoint()")
     run = project.muster("run", "--", *PYTEST, "--pdb")

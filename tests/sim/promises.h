@@ -47,7 +47,9 @@ class Promises {
   // Runs a test. The attempt carries the number of that execution.
   v1::Attempt Execute(const v1::Lease& lease, const LeasedTest& test, Process& process,
                       WorkerId epoch, bool on_bad_worker);
-  static uint64_t NumberOf(const v1::Attempt& attempt) { return static_cast<uint64_t>(attempt.metrics().at("execution")); }
+  static uint64_t NumberOf(const v1::Attempt& attempt) {
+    return static_cast<uint64_t>(attempt.metrics().at("execution"));
+  }
   void BeginExit(const Process& process);
   void CountDeathInSetup(const v1::Lease& lease);
   Execution& execution(uint64_t number) { return executions_.at(number - 1); }

@@ -55,6 +55,10 @@ class Debugger:
         self._terminal.open()
         return True
 
+    @property
+    def is_open(self) -> bool:
+        return self._held is not None
+
     def release(self) -> None:
         if self._held is None:
             return

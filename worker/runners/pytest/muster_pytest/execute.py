@@ -29,6 +29,7 @@ from .terminal import Terminal, flush_streams
 from .text import clip
 from .versions import versions
 
+_DEBUGGER_QUIT = "the debugger was quit"
 _NOT_COLLECTED = (
     "a runner did not collect a test that another had listed. Ids must be the same in every "
     "process: look for parameters made from the time, random numbers, process ids or addresses, "
@@ -159,8 +160,13 @@ class Execution:
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException as error:
-            self._explain_end(item, error)
-            raise
+            if not (self._debugger.is_open and isinstance(error, pytest.exit.Exception)):
+                self._explain_end(item, error)
+                raise
+            self._status.stopped = _DEBUGGER_QUIT
+            self._channel.send({"event": "stop", "message": _DEBUGGER_QUIT})
+            if not any(report.failed for report in self._reports):
+                return {"outcome": "not_run", "message": _DEBUGGER_QUIT}
         finally:
             self._debugger.release()
         flush_streams()
