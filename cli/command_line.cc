@@ -431,7 +431,10 @@ int Dispatch(int argc, char** argv) {
     return Fail(status);
   }
   if (dashes != end) {
-    if (!*run && !*plan) return Fail(Invalid("only `run` and `plan` take a command after --"));
+    if (!*run && !*plan) {
+      return Fail(Invalid("only `run` and `plan` take a command after --; to debug a failure, ",
+                          "paste its rerun command and add to that"));
+    }
     if (dashes + 1 == end) return Fail(Invalid("no command follows --"));
     SubmissionOptions& what = run_options.submission;
     (dashes[1][0] == '-' ? what.pytest_arguments : what.command).assign(dashes + 1, end);

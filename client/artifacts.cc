@@ -54,8 +54,9 @@ absl::StatusOr<std::string> FetchArtifacts(const RunRecord& record, Blobs& blobs
       files == coverage
           ? ""
           : Plural(files - coverage, "artifact") + " in " + PrintableLine(folder) + "\n",
-      coverage == 0 ? ""
-                    : "coverage data is back; merge it with: coverage combine .coverage.r-*\n");
+      coverage == 0 || (coverage == 1 && record.legs()[0].session)
+          ? ""
+          : "coverage data is back; merge it with: coverage combine .coverage.r-*\n");
 }
 
 }  // namespace muster

@@ -22,7 +22,7 @@ from .channel import Channel
 from .coverage_data import CoverageData
 from .internals import Internals
 from .log_file import LogFile
-from .plugin_limits import reason_for_one_process
+from .plugin_limits import reason_for_one_process, still_lost
 from .replay import Replay
 from .seeds import Seeds
 from .session_status import SessionStatus
@@ -170,7 +170,8 @@ class Controller:
         began = replay.of_runners("began")
         self._coverage.gather(config, began, set(ended))
         if not replay.of_runners("complete"):
-            for loss in dict.fromkeys(loss for about in began.values() for loss in about["losses"]):
+            losses = dict.fromkeys(loss for about in began.values() for loss in about["losses"])
+            for loss in still_lost(config, losses):
                 self._channel.warn(loss)
         self._log_file.merge_at_end(replay.folders)
         self._status.check(session, min(counter.failures, session.testsfailed - before))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
-from typing import Iterator
+from typing import Iterable, Iterator
 
 import pytest
 
@@ -61,3 +61,10 @@ def lost_checks(session: pytest.Session) -> Iterator[str]:
             yield f"--junitxml lacks what {name} is given when several processes share the tests"
     if portable.OWN_ROOT and getattr(config.option, "allure_report_dir", None):
         yield "allure's files stay on the workers, unless the suite names them in `artifacts`"
+
+
+def still_lost(config: pytest.Config, losses: Iterable[str]) -> list[str]:
+    """For a controller: without those of plugins that gather their workers' findings there."""
+    hooks = config.hook.pytest_testnodedown.get_hookimpls()
+    gathering = {hook.function.__module__.partition(".")[0] for hook in hooks}
+    return [loss for loss in losses if loss.split()[0].replace("-", "_") not in gathering]
