@@ -7,12 +7,14 @@
 #include "cli/commands.h"
 #include "cli/coordinator_target.h"
 #include "cli/exit_code.h"
+#include "client/project.h"
 #include "client/recognition.h"
 #include "client/reports/terminal.h"
 #include "common/base/files.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/blobs/blob.h"
+#include "common/model/legs.h"
 #include "common/model/runner_traits.h"
 #include "common/net/address.h"
 #include "coordinator/policy/config.h"
@@ -151,11 +153,30 @@ Answer CheckRunner(const v1::Suite& suite, const std::string& directory,
   return "pytest " + version;
 }
 
-void CheckLegs(const Connection& connection, const v1::RunSpec& spec, Findings& findings) {
+// `main` is the branch that the coordinator takes for the main one.
+void CheckMainBranch(const v1::RunSpec& spec, const std::string& main, bool on_fleet,
+                     Findings& findings) {
+  const std::string& said = spec.trigger().main_branch();
+  const std::string meant = on_fleet && !said.empty() ? said : DefaultBranchOf(spec.directory());
+  const std::string text = absl::StrCat(
+      "muster takes it to be ", main, ", and this project's is ", meant, "; set main_branch = \"",
+      meant, "\" in ", on_fleet ? "the coordinator's configuration" : "muster.toml");
+  if (meant.empty() || meant == main) {
+    findings.Add("main branch", main);
+  } else if (on_fleet && !said.empty()) {
+    findings.Add("main branch", Invalid(text));
+  } else {
+    findings.Note("main branch", text);  // git's default branch need not be the one that is meant.
+  }
+}
+
+void CheckLegs(const Connection& connection, const v1::RunSpec& spec, bool on_fleet,
+               Findings& findings) {
   const absl::StatusOr<v1::Run> plan = connection.Plan(spec);
   if (!findings.Add("plan", plan.ok() ? Answer(Plural(plan->legs_size(), "leg")) : plan.status())) {
     return;
   }
+  CheckMainBranch(spec, MainBranchOf(plan->trigger()), on_fleet, findings);
   for (const std::string& warning : plan->warnings()) findings.Note("plan", warning);
   for (const v1::Leg& leg : plan->legs()) {
     if (!leg.reason().empty()) findings.Note("leg " + leg.name(), leg.reason());
@@ -199,7 +220,7 @@ void CheckFleet(const TargetOptions& options, const std::optional<v1::RunSpec>& 
       }
     }
   }
-  if (spec) CheckLegs(target->connection, *spec, findings);
+  if (spec) CheckLegs(target->connection, *spec, /*on_fleet=*/true, findings);
 }
 
 }  // namespace
@@ -234,7 +255,7 @@ int DoctorMain(const DoctorOptions& options) {
     findings.Add("suite " + suite.name(), CheckRunner(suite, spec->directory(), inventory));
   }
   const absl::StatusOr<CoordinatorTarget> target = CoordinatorTarget::Open(options.target, *spec);
-  target.ok() ? CheckLegs(target->connection, *spec, findings)
+  target.ok() ? CheckLegs(target->connection, *spec, /*on_fleet=*/false, findings)
               : void(findings.Add("state", target.status()));
   return findings.Conclude();
 }

@@ -153,13 +153,7 @@ int SuggestMain(const QueryOptions& options) {
     ASSIGN_OR_RETURN(const RunRecord record, ReadSoFar(connection, options.name));
     const std::vector<v1::Rule> rules = SuggestRules(record);
     if (options.json) return FormatRulesJson(rules);
-    size_t errors = 0;
-    for (const RunRecord::Leg& leg : record.legs()) errors += leg.errors.size();
-    return (rules.empty() ? "\n# No test blocks " + record.run().id() + ".\n"
-                          : FormatRules(rules)) +
-           (errors == 0
-                ? ""
-                : "\n# No rule can cover its " + Plural(errors, "error") + " outside any test.\n");
+    return FormatRules(rules) + DescribeUnsuggested(record, rules.empty());
   });
 }
 

@@ -10,6 +10,7 @@
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/model/limits.h"
+#include "common/model/main_branch.h"
 #include "common/model/names.h"
 #include "common/model/runner_traits.h"
 #include "common/model/selector.h"
@@ -71,6 +72,8 @@ absl::Status ReadLimits(const TomlTable& table, v1::Suite& suite) {
   if (startup) *suite.mutable_startup_timeout() = ToDuration(*startup);
   ASSIGN_OR_RETURN(const auto exit, table.Seconds("exit_timeout"));
   if (exit) *suite.mutable_exit_timeout() = ToDuration(*exit);
+  ASSIGN_OR_RETURN(const auto budget, table.Seconds("replay_budget"));
+  if (budget) *suite.mutable_replay_budget() = ToDuration(*budget);
   ASSIGN_OR_RETURN(const auto retries, table.Integer("retries", 0, kMaxRetries));
   suite.set_retries(retries.value_or(0));
   ASSIGN_OR_RETURN(const auto allow_empty, table.Bool("allow_empty"));
@@ -94,7 +97,7 @@ absl::StatusOr<v1::Suite> ReadSuite(const std::string& name, const TomlTable& ta
       "run runner on env timeout startup_timeout exit_timeout retries allow_empty bin_dir commands "
       "skip_pattern skip_exit_code matrix exclude setup setup_inputs setup_max_age setup_timeout "
       "build expect pass_env artifacts gpus cores slots_per_gpu lock needs group isolate "
-      "max_memory max_processes preload",
+      "max_memory max_processes preload replay_budget",
       ' ')));
   v1::Suite suite;
   suite.set_name(name);
@@ -120,12 +123,14 @@ absl::StatusOr<v1::Suite> CompleteForTrial(v1::Suite suite) {
 }
 
 absl::StatusOr<Config> ReadConfig(const TomlTable& file, const std::string& folder) {
-  RETURN_IF_ERROR(file.Expect({"project", "include", "ignore", "suite", "rule", "disabled_tests"}));
+  RETURN_IF_ERROR(file.Expect(
+      {"project", "main_branch", "include", "ignore", "suite", "rule", "disabled_tests"}));
   Config config;
   ASSIGN_OR_RETURN(config.files.include, file.Strings("include"));
   ASSIGN_OR_RETURN(config.files.ignore, file.Strings("ignore"));
   ASSIGN_OR_RETURN(const auto project, file.String("project"));
   config.project = std::string(absl::StripAsciiWhitespace(project.value_or("")));
+  ASSIGN_OR_RETURN(config.main_branch, ReadMainBranch(file, ""));
   ASSIGN_OR_RETURN(const auto tables, file.NamedTables("suite"));
   for (const auto& [name, table] : tables) {
     ASSIGN_OR_RETURN(config.suites.emplace_back(), ReadSuite(name, table));

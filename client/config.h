@@ -16,7 +16,8 @@ struct FileChoice {
 
 // What muster.toml says.
 struct Config {
-  std::string project;  // May be empty.
+  std::string project;      // May be empty.
+  std::string main_branch;  // Likewise.
   // As written: a suite's runner may be unspecified, and no default is filled in.
   std::vector<v1::Suite> suites;
   std::vector<v1::Rule> rules;

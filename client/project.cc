@@ -80,6 +80,20 @@ absl::StatusOr<GitAnswer> AskGit(const std::string& repository, const std::strin
                  absl::StripAsciiWhitespace(answer.warnings));
 }
 
+std::string DefaultBranchOf(const std::string& directory) {
+  const std::optional<std::string> repository = FindRepository(directory);
+  if (!repository) return "";
+  const auto head = AskGit(*repository, directory, {"symbolic-ref", "refs/remotes/origin/HEAD"});
+  std::string name;
+  if (head.ok() && RE2::FullMatch(head->output, R"(refs/remotes/origin/(\S+)\n)", &name)) {
+    return name;
+  }
+  const auto has = [&](const std::string& branch) {
+    return AskGit(*repository, directory, {"show-ref", "--quiet", branch}).ok();
+  };
+  return has("master") && !has("main") ? "master" : "";
+}
+
 std::string ProjectOfRemote(const std::string& url) {
   std::string name(absl::StripAsciiWhitespace(url));
   // scheme://user:token@host:port/path, and then user@host:path.

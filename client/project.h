@@ -24,6 +24,9 @@ struct GitAnswer {
 absl::StatusOr<GitAnswer> AskGit(const std::string& repository, const std::string& directory,
                                  const std::vector<std::string>& arguments);
 
+// By its remote `origin`; or else "master", if it has that branch and no "main". May be empty.
+std::string DefaultBranchOf(const std::string& directory);
+
 // The name of a project that gives itself none: its git remote, or else the directory.
 std::string ProjectOf(const std::string& directory);
 

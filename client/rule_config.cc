@@ -23,12 +23,13 @@ namespace {
 using nlohmann::json;
 
 absl::StatusOr<v1::Rule> ReadRule(const TomlTable& table) {
-  RETURN_IF_ERROR(
-      table.Expect({"tests", "ids", "suite", "on", "matrix", "action", "reason", "until"}));
+  RETURN_IF_ERROR(table.Expect(
+      {"tests", "ids", "errors", "suite", "on", "matrix", "action", "reason", "until"}));
   v1::Rule rule;
   rule.set_place(ToUtf8(table.Place()));
-  for (const auto& [key, field] :
-       {std::pair("tests", rule.mutable_tests()), {"ids", rule.mutable_ids()}}) {
+  for (const auto& [key, field] : {std::pair("tests", rule.mutable_tests()),
+                                   {"ids", rule.mutable_ids()},
+                                   {"errors", rule.mutable_errors()}}) {
     ASSIGN_OR_RETURN(const auto texts, table.Strings(key));
     field->Add(texts.begin(), texts.end());
   }

@@ -12,7 +12,7 @@ namespace {
 
 bool HasOwnFailure(const RunRecord::Leg& leg) {
   return Blocking(leg.counts) > 0 || std::ranges::any_of(leg.errors, [](const v1::LegError& error) {
-           return error.kind() != v1::ERROR_KIND_FLEET;
+           return error.kind() != v1::ERROR_KIND_FLEET && !error.excused();
          });
 }
 
@@ -136,6 +136,13 @@ absl::Status RunRecord::Apply(v1::RunEvent event) {
   if (event.has_run()) SetRun(event.run());
   if (event.has_leg()) leg.summary = event.leg();
   if (event.has_error()) leg.errors.push_back(event.error().error());
+  if (const auto& judged = event.error_verdict();
+      event.has_error_verdict() && judged.error() < leg.errors.size()) {
+    v1::LegError& error = leg.errors[judged.error()];
+    error.set_verdict(judged.verdict());
+    error.set_excused(judged.excused());
+    *error.mutable_evidence() = judged.evidence();
+  }
   if (event.has_warning()) leg.warnings.push_back(event.warning().message());
   if (event.has_artifacts()) leg.artifacts[event.artifacts().worker()] = event.artifacts().tree();
   if (event.has_missing()) leg.missing.MergeFrom(event.missing());

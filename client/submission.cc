@@ -217,7 +217,8 @@ absl::StatusOr<v1::RunSpec> BuildSpec(const SubmissionOptions& options, const Va
     ASSIGN_OR_RETURN(*spec.mutable_queue_timeout(),
                      DurationOption("--queue-timeout", *options.queue_timeout));
   }
-  ASSIGN_OR_RETURN(*spec.mutable_trigger(), DetectTrigger(variables, options.trigger));
+  ASSIGN_OR_RETURN(*spec.mutable_trigger(), DetectTrigger(variables, options.trigger, directory));
+  if (!config.main_branch.empty()) spec.mutable_trigger()->set_main_branch(config.main_branch);
   spec.set_project(config.project.empty() ? ProjectOf(directory) : config.project);
   return spec;
 }

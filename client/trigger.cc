@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "client/base_commit.h"
 #include "common/base/files.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -46,7 +47,7 @@ std::string TextAt(const json& payload, const std::string& pointer) {
   return value.is_string() ? value.get<std::string>() : value.is_number() ? value.dump() : "";
 }
 
-absl::StatusOr<v1::Trigger> FromGitHub(const Variables& get) {
+absl::StatusOr<v1::Trigger> FromGitHub(const Variables& get, const std::string& directory) {
   v1::Trigger trigger;
   trigger.set_event(
       Translate(get("GITHUB_EVENT_NAME"), {{"push", v1::EVENT_PUSH},
@@ -69,6 +70,12 @@ absl::StatusOr<v1::Trigger> FromGitHub(const Variables& get) {
   }
   trigger.set_base(TextAt(payload, "/pull_request/base/sha") +
                    TextAt(payload, "/merge_group/base_sha"));
+  if (trigger.event() == v1::EVENT_PULL_REQUEST) {
+    const std::string merge = trigger.ref().ends_with("/merge") ? trigger.commit() : "";
+    trigger.set_base(BaseOfCheckout(
+        directory, {trigger.base(), TextAt(payload, "/pull_request/head/sha"), merge}));
+  }
+  trigger.set_main_branch(TextAt(payload, "/repository/default_branch"));
   trigger.set_change(TextAt(payload, "/pull_request/number"));
   for (int i = 0;; ++i) {
     std::string label = TextAt(payload, absl::StrCat("/pull_request/labels/", i, "/name"));
@@ -94,7 +101,10 @@ v1::Trigger FromGitLab(const Variables& get) {
                                             {"schedule", v1::EVENT_SCHEDULE},
                                             {"web", v1::EVENT_MANUAL}}));
   trigger.set_commit(get("CI_COMMIT_SHA"));
-  trigger.set_base(get("CI_MERGE_REQUEST_DIFF_BASE_SHA"));
+  // The first is only set where the pipeline tests the result of the merge.
+  const std::string merged_into = get("CI_MERGE_REQUEST_TARGET_BRANCH_SHA");
+  trigger.set_base(merged_into.empty() ? get("CI_MERGE_REQUEST_DIFF_BASE_SHA") : merged_into);
+  trigger.set_main_branch(get("CI_DEFAULT_BRANCH"));
   trigger.set_change(get("CI_MERGE_REQUEST_IID") + get("CI_EXTERNAL_PULL_REQUEST_IID"));
   AddLabels(get("CI_MERGE_REQUEST_LABELS"), trigger);
   if (!trigger.change().empty()) {
@@ -112,6 +122,7 @@ v1::Trigger FromGitLab(const Variables& get) {
 v1::Trigger FromBuildkite(const Variables& get) {
   v1::Trigger trigger;
   trigger.set_commit(get("BUILDKITE_COMMIT"));
+  trigger.set_main_branch(get("BUILDKITE_PIPELINE_DEFAULT_BRANCH"));
   const std::string change = get("BUILDKITE_PULL_REQUEST");
   if (!change.empty() && change != "false") {
     // BUILDKITE_BRANCH is then the author's, which may be named main.
@@ -133,8 +144,8 @@ v1::Trigger FromBuildkite(const Variables& get) {
   return trigger;
 }
 
-absl::StatusOr<v1::Trigger> Detect(const Variables& get) {
-  if (!get("GITHUB_ACTIONS").empty()) return FromGitHub(get);
+absl::StatusOr<v1::Trigger> Detect(const Variables& get, const std::string& directory) {
+  if (!get("GITHUB_ACTIONS").empty()) return FromGitHub(get, directory);
   if (!get("GITLAB_CI").empty()) return FromGitLab(get);
   if (!get("BUILDKITE").empty()) return FromBuildkite(get);
   v1::Trigger trigger;
@@ -144,10 +155,10 @@ absl::StatusOr<v1::Trigger> Detect(const Variables& get) {
 
 }  // namespace
 
-absl::StatusOr<v1::Trigger> DetectTrigger(const Variables& variables,
-                                          const TriggerOptions& options) {
+absl::StatusOr<v1::Trigger> DetectTrigger(const Variables& variables, const TriggerOptions& options,
+                                          const std::string& directory) {
   ASSIGN_OR_RETURN(v1::Trigger trigger,
-                   Detect([&](const char* name) { return ToUtf8(variables(name)); }));
+                   Detect([&](const char* name) { return ToUtf8(variables(name)); }, directory));
   if (options.event) {
     ASSIGN_OR_RETURN(const v1::Event event, ParseName<v1::Event>("event", *options.event));
     trigger.set_event(event);

@@ -20,8 +20,9 @@ struct TriggerOptions {
 };
 
 // Reads the event on GitHub Actions, GitLab and Buildkite. It is `other` on any other CI, and
-// unspecified where nothing suggests CI and none is given.
+// unspecified where nothing suggests CI and none is given. `directory` is in the checkout.
 absl::StatusOr<v1::Trigger> DetectTrigger(const Variables& variables,
-                                          const TriggerOptions& options = {});
+                                          const TriggerOptions& options = {},
+                                          const std::string& directory = "/");
 
 }  // namespace muster

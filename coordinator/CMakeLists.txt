@@ -1,7 +1,8 @@
 # These three are pure: they link no gRPC and no SQLite.
 muster_library(muster_policy SOURCES policy/caller.cc policy/config.cc policy/policy.cc LINKS muster_common)
 muster_library(muster_triage
-  SOURCES triage/judge.cc triage/rule_book.cc triage/signature.cc
+  SOURCES triage/error_judge.cc triage/judge.cc triage/rule_book.cc triage/signature.cc
+          triage/variation.cc
   LINKS muster_blobs)
 muster_library(muster_schedule
   SOURCES schedule/active_run.cc schedule/agenda.cc schedule/demand.cc schedule/scheduler.cc
@@ -10,7 +11,7 @@ muster_library(muster_schedule
           schedule/fleet/slot_table.cc
           schedule/leg/attempt_policy.cc schedule/leg/bad_worker_detector.cc
           schedule/leg/dispatcher.cc schedule/leg/estimates.cc schedule/leg/leg.cc
-          schedule/leg/leg_controller.cc schedule/leg/overdue.cc
+          schedule/leg/leg_controller.cc schedule/leg/leg_errors.cc schedule/leg/overdue.cc
           schedule/leg/leg_log.cc schedule/leg/loss_policy.cc schedule/leg/ordering.cc
           schedule/leg/pending_evidence.cc schedule/leg/selection.cc schedule/leg/shard_planner.cc
           schedule/leg/test_queue.cc schedule/leg/test_table.cc schedule/leg/test_tracker.cc

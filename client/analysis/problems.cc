@@ -5,12 +5,11 @@
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/reports/phrases.h"
+#include "common/model/cause_line.h"
 #include "common/model/outcomes.h"
-#include "re2/re2.h"
 
 namespace muster {
 namespace {
@@ -65,18 +64,14 @@ std::string Describe(const Spread& spread) {
 
 std::string Problem::Title() const {
   const v1::Attempt& failure = *first().LastFailure();
-  std::string_view text = failure.message();
-  std::string title = Headline(text);
-  // An exit code says little, and so does GoogleTest's first line.
+  const std::string& text = failure.message();
+  std::string title = TitleOf(text);
+  // An exit code says little.
   if (text.empty() || text.starts_with("it exited with code")) {
-    const absl::string_view output = absl::StripTrailingAsciiWhitespace(failure.output());
-    text = std::string_view(output.data(), output.size()).substr(output.rfind('\n') + 1);
-    return title + (title.empty() || text.empty() ? "" : ": ") + Headline(text);
+    const std::string_view cause = CauseInOutput(failure.output());
+    return title + (title.empty() || cause.empty() ? "" : ": ") + Headline(cause);
   }
-  if (!title.ends_with(':')) return title;
-  std::string whole(text);
-  RE2::GlobalReplace(&whole, R"(\s+)", " ");
-  return Headline(whole);
+  return title;
 }
 
 std::string Problem::Where() const {

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "client/analysis/problems.h"
+#include "common/base/text.h"
 #include "common/model/names.h"
 #include "common/model/outcomes.h"
 #include "common/model/selector.h"
@@ -65,6 +66,15 @@ void AddTests(const Ids& ids, const StemCounts& of_leg, v1::Rule& rule) {
   rule.mutable_tests()->Add(patterns.begin(), patterns.end());
 }
 
+// Whether it is a change's own: main was compared, and does not fail like this.
+bool IsRegression(const v1::Run& run, const RunRecord::Test& test) {
+  const v1::Trigger& trigger = run.trigger();
+  const bool of_change = trigger.event() == v1::EVENT_PULL_REQUEST ||
+                         trigger.event() == v1::EVENT_MERGE_QUEUE || !trigger.base().empty() ||
+                         trigger.ref().starts_with("refs/tags/ciflow/");
+  return of_change && test.verdict == v1::VERDICT_NEW && !test.evidence.run().empty();
+}
+
 }  // namespace
 
 std::vector<v1::Rule> SuggestRules(const RunRecord& record) {
@@ -78,6 +88,7 @@ std::vector<v1::Rule> SuggestRules(const RunRecord& record) {
     std::map<const RunRecord::Leg*, Ids> ids_on;
     bool costly = false;
     for (const Problem::Member& member : problem.members) {
+      if (IsRegression(record.run(), *member.test)) continue;
       ids_on[member.leg].insert(member.test->id);
       costly |=
           member.test->outcome != v1::OUTCOME_FAILED || member.test->LastFailure()->gpu_fault();
@@ -110,6 +121,28 @@ std::vector<v1::Rule> SuggestRules(const RunRecord& record) {
     }
   }
   return rules;
+}
+
+std::string DescribeUnsuggested(const RunRecord& record, bool no_rules) {
+  size_t regressions = 0, errors = 0;
+  for (const RunRecord::Leg& leg : record.legs()) {
+    for (const RunRecord::Test& test : leg.tests) {
+      regressions += IsRegression(record.run(), test) ? 1 : 0;
+    }
+    errors += std::ranges::count(leg.errors, false, &v1::LegError::excused);
+  }
+  std::string text;
+  if (regressions > 0) {
+    absl::StrAppend(&text, "\n# No rule is offered for ", Plural(regressions, "failure"),
+                    " that this change has and main does not.\n");
+  } else if (no_rules) {
+    absl::StrAppend(&text, "\n# No test blocks ", record.run().id(), ".\n");
+  }
+  if (errors > 0) {
+    absl::StrAppend(&text, "\n# No rule is offered for its ", Plural(errors, "error"),
+                    " outside any test.\n");
+  }
+  return text;
 }
 
 }  // namespace muster

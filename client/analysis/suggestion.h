@@ -10,4 +10,7 @@ namespace muster {
 // crash, a hang or a GPU fault is skipped, and any other failure expected.
 std::vector<v1::Rule> SuggestRules(const RunRecord& record);
 
+// TOML comments on what blocks the run, and gets no rule: a change's own regressions, and errors.
+std::string DescribeUnsuggested(const RunRecord& record, bool no_rules);
+
 }  // namespace muster

@@ -122,8 +122,9 @@ std::string FormatAnnotations(const RunRecord& record, const std::string& direct
   Annotations annotations(directory, workspace);
   for (const RunRecord::Leg& leg : record.legs()) {
     for (const v1::LegError& error : leg.errors) {
-      annotations.Add("error", LegTitle(leg.summary) + ": " + Name(error.kind()) + " error",
-                      error.message(), error.output(), error.path());
+      annotations.Add(error.excused() ? "warning" : "error",
+                      LegTitle(leg.summary) + ": " + Name(error.kind()) + " error", error.message(),
+                      error.output(), error.path());
     }
   }
   // One of each problem first, so that a large one hides no other.
@@ -160,8 +161,10 @@ std::string FormatStepSummary(const RunRecord& record) {
                     " | ", DescribeCounts(leg.counts, Paint(false)), " ",
                     Text(leg.summary.reason()), " |\n");
     for (const v1::LegError& error : leg.errors) {
-      sections.push_back(Section(Name(error.kind()) + " error on " + LegTitle(leg.summary),
-                                 error.message() + "\n" + error.output()));
+      sections.push_back(
+          Section(Name(error.kind()) + " error on " + LegTitle(leg.summary),
+                  absl::StrCat(error.message(), "\n", error.evidence().text(),
+                               error.evidence().text().empty() ? "" : "\n", error.output())));
     }
     notes += DescribeMissing(leg, kMostOfSeverity);
   }

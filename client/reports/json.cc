@@ -48,6 +48,7 @@ Json ToJson(const v1::Attempt& attempt, size_t& spare_bytes) {
   }
   if (attempt.gpu_fault()) json["gpu_fault"] = true;
   if (attempt.interrupted()) json["interrupted"] = true;
+  if (attempt.check() != v1::CHECK_UNSPECIFIED) json["check"] = Name(attempt.check());
   SetUnlessEmpty(json, "message", attempt.message());
   SetUnlessEmpty(json, "traceback", attempt.traceback());
   const size_t cost = attempt.outcome() == v1::OUTCOME_PASSED ? attempt.output().size() : 0;
@@ -145,6 +146,9 @@ Json WithoutTests(const RunRecord::Leg& leg) {
     entry["kind"] = Name(error.kind());
     entry["message"] = error.message();
     if (error.usage()) entry["usage"] = true;
+    if (error.verdict() != v1::VERDICT_UNSPECIFIED) entry["verdict"] = Name(error.verdict());
+    if (error.excused()) entry["excused"] = true;
+    if (!error.evidence().text().empty()) entry["evidence"] = ToJson(error.evidence());
     SetUnlessEmpty(entry, "output", error.output());
   }
   return json;

@@ -128,12 +128,16 @@ class LegWriter {
     for (const v1::LegError& error : leg_.errors) {
       const std::string kind = Name(error.kind());
       const std::string name = "(" + kind + " error" + (error.path().empty() ? "" : " in ");
-      AddOutcome(AddCase({title_, name + error.path() + ")"}), "error", kind, error.message())
-          .text() = PlainText(error.output()).c_str();
+      const Node test_case = AddCase({title_, name + error.path() + ")"});
+      Node outcome = error.excused() ? AddOutcome(test_case, "skipped", Name(error.verdict()),
+                                                  error.evidence().text())
+                                     : AddOutcome(test_case, "error", kind, error.message());
+      outcome.text() = PlainText(error.output()).c_str();
     }
     // A leg that did not run, or not to its end, must not look like one that passed.
-    const bool explained = summary.status() == v1::STATUS_FAILED &&
-                           (Blocking(leg_.counts) > 0 || !leg_.errors.empty());
+    const bool explained =
+        summary.status() == v1::STATUS_FAILED &&
+        (Blocking(leg_.counts) > 0 || !std::ranges::all_of(leg_.errors, &v1::LegError::excused));
     if (summary.status() != v1::STATUS_PASSED && !explained) {
       const bool cut_short = summary.status() == v1::STATUS_INCOMPLETE ||
                              summary.status() == v1::STATUS_CANCELLED ||

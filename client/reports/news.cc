@@ -23,7 +23,10 @@ void News::AddResult(const RunRecord::Leg& leg, const RunRecord::Test& test) {
   if (test.outcome == v1::OUTCOME_UNSPECIFIED) {
     if (test.attempts().empty()) return;
     const v1::Attempt& last = test.attempts().back();
-    if (last.outcome() == v1::OUTCOME_PASSED || last.interrupted()) return;
+    if (last.outcome() == v1::OUTCOME_PASSED || last.interrupted() ||
+        last.check() != v1::CHECK_UNSPECIFIED) {
+      return;
+    }
     // Of a repeated test, only the first failure is news.
     if (record_.repeat() > 0 && (!IsFailure(last.outcome()) || test.FailureRate().failures > 1)) {
       return;
@@ -36,7 +39,7 @@ void News::AddResult(const RunRecord::Leg& leg, const RunRecord::Test& test) {
     why = test.Message();
   }
   Add(absl::StrCat(Badge(test, paint_), " ", LegTitle(leg.summary), " ", PrintableLine(test.id),
-                   why.empty() ? "" : paint_.Faint(" - " + Headline(why))));
+                   why.empty() ? "" : paint_.Faint(" - " + TitleOf(why))));
 }
 
 std::string News::Take(double seconds_since_start) {

@@ -9,8 +9,11 @@
 #include "absl/time/clock.h"
 #include "common/base/duration.h"
 #include "common/base/text.h"
+#include "common/model/cause_line.h"
+#include "common/model/limits.h"
 #include "common/model/names.h"
 #include "common/model/outcomes.h"
+#include "re2/re2.h"
 
 namespace muster {
 
@@ -92,6 +95,15 @@ std::string Headline(std::string_view text) {
   size_t end = std::min(line.size(), kMaxBytes);
   while (end > 0 && (line[end] & 0xc0) == 0x80) --end;
   return PrintableLine(line.substr(0, end)) + (end < line.size() ? "..." : "");
+}
+
+std::string TitleOf(std::string_view message) {
+  const std::string_view cause = CauseInMessage(message);
+  if (!cause.ends_with(':')) return Headline(cause);
+  // As with GoogleTest, what it introduces is on the next lines.
+  std::string rest(message.substr(cause.data() - message.data(), kMaxMessageBytes));
+  RE2::GlobalReplace(&rest, R"((?:\s*\n\s*[-=_*#~]{4,})*\s+)", " ");
+  return Headline(rest);
 }
 
 std::string DescribeMissing(const RunRecord::Leg& leg, size_t most) {

@@ -33,6 +33,8 @@ std::vector<std::string> SeedOptions(const v1::Leg& leg);
 std::string PlainText(std::string_view bytes);
 // Its first line, cut short.
 std::string Headline(std::string_view text);
+// The line of a failure's message that gives its cause, as a headline.
+std::string TitleOf(std::string_view message);
 
 // Lines on the tests that passed on main and no longer run, of which it names so many.
 std::string DescribeMissing(const RunRecord::Leg& leg, size_t most);

@@ -53,9 +53,12 @@ class Problems {
 
   void AddError(const v1::Leg& leg, const v1::LegError& error) {
     if (++count_ > kMaxListed) return;
-    absl::StrAppend(&text_, "\n", paint_.Bad("ERROR"), " ", LegTitle(leg), ": ", Name(error.kind()),
-                    "\n", Indented(error.message()));
-    if (count_ <= kMaxDetailed && !error.output().empty()) text_ += "\n" + Indented(error.output());
+    absl::StrAppend(&text_, "\n", error.excused() ? paint_.Doubtful("ERROR") : paint_.Bad("ERROR"),
+                    " ", LegTitle(leg), ": ", Name(error.kind()), "\n", Indented(error.message()));
+    if (count_ <= kMaxDetailed && !error.output().empty() && !error.excused()) {
+      text_ += "\n" + Indented(error.output());
+    }
+    AddVerdict(error.verdict(), error.evidence().text());
   }
 
   void AddProblem(const Problem& problem, bool all_in_full) {
@@ -91,11 +94,17 @@ class Problems {
       text_ += Indented(failed.traceback().empty() ? failed.message() : failed.traceback(), paint_);
       if (!failed.output().empty()) text_ += "\n" + Indented(failed.output(), paint_);
     } else {
-      text_ += Indented(Headline(failed.message()));
+      text_ += Indented(TitleOf(failed.message()));
     }
-    absl::StrAppend(&text_, "  ", paint_.Bold(Name(test.verdict) + ":"), " ",
-                    PrintableLine(DescribeEvidence(member)), "\n  ", paint_.Bold("rerun:"), " ",
+    AddVerdict(test.verdict, DescribeEvidence(member));
+    absl::StrAppend(&text_, "  ", paint_.Bold("rerun:"), " ",
                     PrintableLine(rerun_(member.leg->summary, test)), "\n");
+  }
+
+  void AddVerdict(v1::Verdict verdict, const std::string& evidence) {
+    if (evidence.empty()) return;
+    absl::StrAppend(&text_, "  ", paint_.Bold(Name(verdict) + ":"), " ", PrintableLine(evidence),
+                    "\n");
   }
 
   const RerunCommand& rerun_;
@@ -209,9 +218,11 @@ std::string FormatNotes(const RunRecord& record, const Paint& paint) {
 }
 
 std::string Result(const RunRecord::Leg& leg, const Paint& paint) {
+  const size_t excused = std::ranges::count(leg.errors, true, &v1::LegError::excused);
   std::vector<std::string> parts = {
       DescribeCounts(leg.counts, paint),
-      leg.errors.empty() ? "" : paint.Bad(Plural(leg.errors.size(), "error")),
+      leg.errors.size() == excused ? "" : paint.Bad(Plural(leg.errors.size() - excused, "error")),
+      excused == 0 ? "" : paint.Doubtful(Plural(excused, "excused error")),
       PrintableLine(leg.summary.reason())};
   if (!leg.tests.empty() && leg.counts.skipped() == leg.tests.size() &&
       !leg.tests[0].Message().empty()) {

@@ -9,7 +9,9 @@
 namespace muster {
 namespace {
 
-bool RanATest(const v1::Counts& counts) { return counts.listed() > counts.skipped(); }
+bool RanATest(const v1::Counts& counts) {
+  return counts.listed() > counts.skipped() + counts.not_run();
+}
 
 }  // namespace
 
@@ -21,7 +23,7 @@ Judgement JudgeLeg(const LegEvidence& evidence) {
     return {v1::STATUS_FAILED,
             "it lacks " + Plural(evidence.missing, "test") + " that passed on main"};
   }
-  const uint32_t not_run = counts.listed() - Finished(counts) + counts.not_run();
+  const uint32_t not_run = counts.listed() - Finished(counts) + counts.not_run() - evidence.hidden;
   const std::pair<bool, std::string> conditions[] = {
       {not_run == 0, Plural(not_run, "test") + " did not run"},
       {evidence.has_list, "its tests were never listed"},
@@ -30,8 +32,10 @@ Judgement JudgeLeg(const LegEvidence& evidence) {
       {evidence.has_session, kSessionNotEnded},
       {evidence.has_baseline, "--fail-on-missing could not compare it with main"},
       {!evidence.fleet_error, "the fleet failed"},
-      {RanATest(counts) || evidence.may_be_empty,
-       counts.listed() == 0 ? evidence.why_empty : "all its tests were skipped"},
+      {RanATest(counts) || evidence.may_be_empty, counts.listed() == 0 ? evidence.why_empty
+                                                  : evidence.hidden > 0
+                                                      ? "none of its tests ran"
+                                                      : "all its tests were skipped"},
   };
   for (const auto& [holds, otherwise] : conditions) {
     if (!holds) return {v1::STATUS_INCOMPLETE, otherwise};

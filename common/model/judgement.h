@@ -19,7 +19,10 @@ struct LegEvidence {
   bool may_be_empty = false;   // It needs no test that ran.
   std::string why_empty = "it has no tests";
 
-  bool own_error = false;  // An error of any kind but `fleet`.
+  // Tests that did not run because of an excused error.
+  uint32_t hidden = 0;
+
+  bool own_error = false;  // An error of any kind but `fleet`, which is not excused.
   bool fleet_error = false;
   // These two are set only where the run fails for them.
   size_t flaky = 0;

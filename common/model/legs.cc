@@ -117,15 +117,21 @@ v1::Suite SuiteOfLeg(const v1::RunSpec& spec, const v1::Leg& leg) {
   return suite;
 }
 
+std::string MainBranchOf(const v1::Trigger& trigger) {
+  return trigger.main_branch().empty() ? "main" : trigger.main_branch();
+}
+
+std::string MainRefOf(const v1::Trigger& trigger) { return "refs/heads/" + MainBranchOf(trigger); }
+
 bool IsPushToMain(const v1::Trigger& trigger) {
-  return trigger.event() == v1::EVENT_PUSH && trigger.ref() == "refs/heads/main";
+  return trigger.event() == v1::EVENT_PUSH && trigger.ref() == MainRefOf(trigger);
 }
 
 uint32_t LegOf(const v1::RunEvent& event) {
   // Only one of them is set.
   return event.leg().index() + event.listed().leg() + event.result().leg() + event.error().leg() +
          event.warning().leg() + event.artifacts().leg() + event.missing().leg() +
-         event.output().leg() + event.session().leg();
+         event.output().leg() + event.session().leg() + event.error_verdict().leg();
 }
 
 std::string MatrixKey(const google::protobuf::Map<std::string, std::string>& matrix) {

@@ -23,6 +23,9 @@ uint32_t LegOf(const v1::RunEvent& event);
 // "torch=2.5/python=3.12", in the order of the names.
 std::string MatrixKey(const google::protobuf::Map<std::string, std::string>& matrix);
 
+std::string MainBranchOf(const v1::Trigger& trigger);
+// In full, such as "refs/heads/main".
+std::string MainRefOf(const v1::Trigger& trigger);
 bool IsPushToMain(const v1::Trigger& trigger);
 
 }  // namespace muster

@@ -54,7 +54,9 @@ std::vector<std::string> TermsOf(const std::string& condition) {
 }  // namespace
 
 absl::Status CheckRule(const v1::Rule& rule) {
-  if (rule.tests().empty() && rule.ids().empty()) return Invalid("a rule needs \"tests\"");
+  if (rule.tests().empty() && rule.ids().empty() && rule.errors().empty()) {
+    return Invalid("a rule needs \"tests\", or \"errors\"");
+  }
   if (rule.action() == v1::ACTION_UNSPECIFIED || !v1::Action_IsValid(rule.action())) {
     return Invalid("a rule needs an \"action\": skip, xfail or quarantine");
   }

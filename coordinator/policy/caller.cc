@@ -12,16 +12,37 @@ std::string Describe(const v1::Trigger& trigger) {
   return Name(trigger.event()) + (trigger.ref().empty() ? "" : " on " + trigger.ref());
 }
 
+// Sets the trigger's main branch. Returns a warning if that may not be what the project means.
+std::optional<std::string> SetMainBranch(const MainBranches& branches, const std::string& claimed,
+                                         v1::RunSpec& spec) {
+  v1::Trigger& trigger = *spec.mutable_trigger();
+  trigger.set_main_branch(branches.as_submitted ? claimed : branches.Of(spec.project()));
+  const std::string main = MainBranchOf(trigger);
+  const bool pushed_to_master =
+      trigger.event() == v1::EVENT_PUSH && trigger.ref() == "refs/heads/master";
+  const std::string meant = !claimed.empty() ? claimed : pushed_to_master ? "master" : main;
+  if (meant == main || (claimed.empty() && main != "main")) return std::nullopt;
+  return absl::StrCat("this project's main branch is taken to be ", main, ", so no push to ", meant,
+                      " is a baseline or may use ROCm; set main_branch in ",
+                      branches.as_submitted ? "muster.toml" : "the coordinator's configuration");
+}
+
 }  // namespace
 
-absl::StatusOr<VerifiedTrigger> VerifyTrigger(const Caller& caller, v1::RunSpec& spec) {
+absl::StatusOr<VerifiedTrigger> VerifyTrigger(const Caller& caller, const MainBranches& branches,
+                                              v1::RunSpec& spec) {
   if (!caller.project.empty()) spec.set_project(caller.project);
   v1::Trigger& trigger = *spec.mutable_trigger();
-  const v1::Trigger claimed = trigger;
   VerifiedTrigger verified = {.trusted = caller.trusted_for_events || caller.attested};
+  const v1::Trigger submitted = trigger;
+  if (auto warning = SetMainBranch(branches, submitted.main_branch(), spec)) {
+    verified.warnings.push_back(*std::move(warning));
+  }
+  const v1::Trigger claimed = trigger;
   if (caller.attested) {
     trigger = *caller.attested;
     trigger.set_base(claimed.base());
+    trigger.set_main_branch(claimed.main_branch());
     *trigger.mutable_labels() = claimed.labels();
     const bool of_change = trigger.event() == v1::EVENT_PULL_REQUEST;
     // The token of pull_request_target has no number. Its workflow is the base branch's own.
@@ -45,8 +66,8 @@ absl::StatusOr<VerifiedTrigger> VerifyTrigger(const Caller& caller, v1::RunSpec&
     }
   }
   // Even where it is not believed, a job of main must not go green over main's own failures.
-  for (const v1::Trigger& said : {claimed, trigger}) {
-    if (said.ref() == "refs/heads/main" && said.event() != v1::EVENT_PULL_REQUEST) {
+  for (const v1::Trigger& said : {submitted, claimed, trigger}) {
+    if (said.ref() == MainRefOf(said) && said.event() != v1::EVENT_PULL_REQUEST) {
       spec.set_fail_on_broken(true);
     }
   }

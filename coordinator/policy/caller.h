@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "coordinator/policy/main_branches.h"
 #include "muster/v1/run.pb.h"
 
 namespace muster {
@@ -35,7 +36,8 @@ struct VerifiedTrigger {
 };
 
 // Leaves in the spec's project and trigger only what the caller has proven or is trusted for.
-absl::StatusOr<VerifiedTrigger> VerifyTrigger(const Caller& caller, v1::RunSpec& spec);
+absl::StatusOr<VerifiedTrigger> VerifyTrigger(const Caller& caller, const MainBranches& branches,
+                                              v1::RunSpec& spec);
 
 // Its id and the time of its submission. A coordinator that is restored from a backup, or has lost
 // its state, gives ids out again.

@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "common/base/status.h"
+#include "common/model/main_branch.h"
 #include "common/model/names.h"
 
 namespace muster {
@@ -20,12 +21,17 @@ absl::StatusOr<std::string> ReadCondition(const TomlTable& table, const std::str
 }
 
 absl::StatusOr<AllowRule> ReadRule(const TomlTable& table) {
-  RETURN_IF_ERROR(table.Expect({"event", "branch", "tag", "label"}));
+  RETURN_IF_ERROR(table.Expect({"event", "branch", "main_branch", "tag", "label"}));
   AllowRule rule;
   ASSIGN_OR_RETURN(const std::string event, ReadCondition(table, "event"));
   ASSIGN_OR_RETURN(rule.branch, ReadCondition(table, "branch"));
   ASSIGN_OR_RETURN(rule.tag, ReadCondition(table, "tag"));
   ASSIGN_OR_RETURN(rule.label, ReadCondition(table, "label"));
+  ASSIGN_OR_RETURN(const auto main_branch, table.Bool("main_branch"));
+  if (main_branch && (!*main_branch || !rule.branch.empty() || !rule.tag.empty())) {
+    return table.Error("main_branch", "write main_branch = true, in place of a branch or a tag");
+  }
+  rule.main_branch = main_branch.has_value();
   if (!event.empty()) {
     const auto parsed = ParseName<v1::Event>("event", event);
     if (!parsed.ok()) return table.Error("event", parsed.status().message());
@@ -64,16 +70,28 @@ absl::StatusOr<Pool> ReadPool(const std::string& name, const TomlTable& table) {
   return pool;
 }
 
+absl::StatusOr<MainBranches> ReadBranches(const TomlTable& config) {
+  MainBranches branches;
+  ASSIGN_OR_RETURN(branches.usual, ReadMainBranch(config, branches.usual));
+  ASSIGN_OR_RETURN(const auto tables, config.NamedTables("project"));
+  for (const auto& [name, table] : tables) {
+    RETURN_IF_ERROR(table.Expect({"main_branch"}));
+    ASSIGN_OR_RETURN(branches.by_project[name], ReadMainBranch(table, branches.usual));
+  }
+  return branches;
+}
+
 }  // namespace
 
 absl::StatusOr<Policy> ReadPolicy(const TomlTable& config) {
-  RETURN_IF_ERROR(config.Expect({"pool", "tls", "token", "oidc"}));
+  RETURN_IF_ERROR(config.Expect({"main_branch", "project", "pool", "tls", "token", "oidc"}));
   ASSIGN_OR_RETURN(const auto tables, config.NamedTables("pool"));
   std::vector<Pool> pools;
   for (const auto& [name, table] : tables) {
     ASSIGN_OR_RETURN(pools.emplace_back(), ReadPool(name, table));
   }
-  return Policy(std::move(pools));
+  ASSIGN_OR_RETURN(MainBranches branches, ReadBranches(config));
+  return Policy(std::move(pools), std::move(branches));
 }
 
 }  // namespace muster

@@ -42,20 +42,23 @@ bool TestsItsRef(v1::Event event) {
 bool Admits(const AllowRule& rule, const v1::Trigger& trigger) {
   if (rule.event != v1::EVENT_UNSPECIFIED) {
     if (rule.event != trigger.event()) return false;
-  } else if (!(rule.branch.empty() && rule.tag.empty()) && !TestsItsRef(trigger.event())) {
+  } else if ((rule.main_branch || !rule.branch.empty() || !rule.tag.empty()) &&
+             !TestsItsRef(trigger.event())) {
     return false;
   }
-  return (rule.branch.empty() || RefMatches(trigger.ref(), "refs/heads/", rule.branch)) &&
+  return (!rule.main_branch || trigger.ref() == MainRefOf(trigger)) &&
+         (rule.branch.empty() || RefMatches(trigger.ref(), "refs/heads/", rule.branch)) &&
          (rule.tag.empty() || RefMatches(trigger.ref(), "refs/tags/", rule.tag)) &&
          (rule.label.empty() || HasLabel(trigger, rule.label));
 }
 
-std::string Describe(const AllowRule& rule) {
+std::string Describe(const AllowRule& rule, const v1::Trigger& trigger) {
   const bool push = rule.event == v1::EVENT_PUSH;
   std::string text = push                                  ? "a push"
                      : rule.event == v1::EVENT_UNSPECIFIED ? "a run"
                                                            : "a " + Name(rule.event) + " event";
-  if (!rule.branch.empty()) absl::StrAppend(&text, push ? " to " : " on ", rule.branch);
+  const std::string branch = rule.main_branch ? MainBranchOf(trigger) : rule.branch;
+  if (!branch.empty()) absl::StrAppend(&text, push ? " to " : " on ", branch);
   if (!rule.tag.empty()) absl::StrAppend(&text, " of the tag ", rule.tag);
   if (!rule.label.empty()) absl::StrAppend(&text, " with the label ", rule.label);
   return text;
@@ -63,7 +66,7 @@ std::string Describe(const AllowRule& rule) {
 
 std::string Explain(const Pool& pool, const v1::Trigger& trigger) {
   std::vector<std::string> admitted;
-  for (const AllowRule& rule : *pool.allow) admitted.push_back(Describe(rule));
+  for (const AllowRule& rule : *pool.allow) admitted.push_back(Describe(rule, trigger));
   return absl::StrCat("pool ", pool.name, " admits ",
                       admitted.empty() ? "no run" : "only " + absl::StrJoin(admitted, ", or "),
                       "; this run's event is ", Name(trigger.event()),
@@ -100,10 +103,11 @@ bool Supersedes(const v1::Run& run, const v1::Run& older) {
          change_of(now) == change_of(then) && now.commit() != then.commit();
 }
 
-Policy::Policy(std::vector<Pool> pools)
+Policy::Policy(std::vector<Pool> pools, MainBranches branches)
     : pools_(std::move(pools)),
+      branches_(std::move(branches)),
       default_rocm_(Pool{"rocm", *Selector::Parse("rocm"),
-                         std::vector<AllowRule>{{.event = v1::EVENT_PUSH, .branch = "main"}}}) {}
+                         std::vector<AllowRule>{{.event = v1::EVENT_PUSH, .main_branch = true}}}) {}
 
 Policy Policy::Unrestricted() {
   Policy policy;

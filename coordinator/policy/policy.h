@@ -7,6 +7,7 @@
 
 #include "common/model/selector.h"
 #include "coordinator/policy/ledger.h"
+#include "coordinator/policy/main_branches.h"
 #include "muster/v1/run.pb.h"
 
 namespace muster {
@@ -17,6 +18,7 @@ struct AllowRule {
   std::string branch;  // A shell pattern.
   std::string tag;     // A shell pattern.
   std::string label;
+  bool main_branch = false;  // The project's, whatever its name.
 };
 
 struct Pool {
@@ -40,7 +42,7 @@ class Policy {
  public:
   // ROCm hardware serves only pushes to main, except that matched by a pool named "rocm" with
   // `allow` rules of its own.
-  explicit Policy(std::vector<Pool> pools);
+  explicit Policy(std::vector<Pool> pools, MainBranches branches = {});
   Policy() : Policy(std::vector<Pool>()) {}
 
   // For someone at their own machine: admits everything everywhere.
@@ -55,6 +57,7 @@ class Policy {
   std::optional<std::string> Withholding(const Selector& selector, const v1::Trigger& trigger,
                                          const Ledger& ledger = {}) const;
 
+  const MainBranches& branches() const { return branches_; }
   const std::vector<Pool>& pools() const { return pools_; }
   std::vector<const Pool*> PoolsOf(const v1::Hardware& hardware, const Labels& labels) const;
 
@@ -68,6 +71,7 @@ class Policy {
                            const InPool& maybe_in) const;
 
   std::vector<Pool> pools_;
+  MainBranches branches_;
   std::optional<Pool> default_rocm_;
 };
 

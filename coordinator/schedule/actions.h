@@ -32,7 +32,7 @@ struct Actions {
     BaselineExtent extent;
   };
   std::vector<Baseline> baselines;
-  // These have their lists. Answer each with Scheduler::ReceiveHistory.
+  // These have their lists, or will get none. Answer each with Scheduler::ReceiveHistory.
   std::vector<LegId> histories_wanted;
   // Their leases ran out, and the scheduler has forgotten them.
   std::vector<WorkerId> expired;

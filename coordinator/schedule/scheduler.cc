@@ -371,7 +371,7 @@ void Scheduler::AdvanceController(ActiveLeg& active, double now) {
     if (!active.unserved_since) active.unserved_since = now;
     // Only a leg that may yet be green is worth the wait.
     const bool patient = !options_.closed_fleet && !active.leg.stopped() &&
-                         !active.leg.has_failed() && !active.leg.log().has_fleet_error();
+                         !active.leg.has_failed() && !active.leg.log().errors().has_fleets();
     if (!patient || now >= *active.unserved_since + ToSeconds(active.run.spec.queue_timeout())) {
       active.controller.GiveUp("no worker could serve one");
     } else if (active.slots() == 0) {
@@ -386,11 +386,12 @@ void Scheduler::AdvanceLeg(ActiveLeg& active, double now) {
   active.dispatcher.Advance(now, fleet_.ExtraGatherSeconds());
   if (active.slots() == 0) {
     // A leg that waits for its history may turn out to need no slot.
-    const bool awaits_history = active.leg.has_list() && !active.leg.listed();
-    if (!active.leg.drained() && !awaits_history) WaitOrStop(active, now);
+    if (!active.leg.drained() && !active.leg.awaits_history()) WaitOrStop(active, now);
+    if (active.leg.AskForHistory()) actions_.histories_wanted.push_back(active.leg.id());
   }
   AdvanceController(active, now);
-  if (active.slots() == 0 && active.leg.drained() && active.controller.over()) {
+  if (active.slots() == 0 && active.leg.drained() && active.controller.over() &&
+      (!active.leg.awaits_history() || active.leg.cancelled())) {
     return FinishLeg(active, now);
   }
   active.leg.Publish(active.dispatcher.slots(), now);

@@ -42,8 +42,10 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& o
       std::make_unique<StoreReader>(open_store, StoreReader::Priority::kNormal, loop);
   self->slow_reader_ =
       std::make_unique<StoreReader>(open_store, StoreReader::Priority::kBackground, loop);
-  self->calls_ =
-      std::make_unique<RunCalls>(leadership, loop, *self->quick_reader_, *self->slow_reader_);
+  MainBranches branches = options.core.policy.branches();
+  branches.as_submitted = options.core.embedded;
+  self->calls_ = std::make_unique<RunCalls>(leadership, loop, *self->quick_reader_,
+                                            *self->slow_reader_, std::move(branches));
   leadership.set_reader(*self->quick_reader_);
   if (options.metrics_listen) RETURN_IF_ERROR(self->StartHttp(options));
   absl::Status status;

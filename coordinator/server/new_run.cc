@@ -72,8 +72,9 @@ absl::StatusOr<Choices> WhatWasNotGreen(Store& store, const v1::Run& run, const 
 }  // namespace
 
 absl::StatusOr<NewRun> CheckSubmission(const Caller& caller, v1::RunSpec spec,
-                                       const std::string& request_id) {
-  ASSIGN_OR_RETURN(const VerifiedTrigger verified, VerifyTrigger(caller, spec));
+                                       const std::string& request_id,
+                                       const MainBranches& branches) {
+  ASSIGN_OR_RETURN(const VerifiedTrigger verified, VerifyTrigger(caller, branches, spec));
   RETURN_IF_ERROR(CompleteSpec(spec));
   ExpireRules(absl::ToCivilDay(absl::Now(), absl::UTCTimeZone()), spec);
   NewRun run = {.spec = std::move(spec), .request = RequestKey(caller, request_id)};

@@ -20,7 +20,8 @@ struct NewRun {
 };
 
 absl::StatusOr<NewRun> CheckSubmission(const Caller& caller, v1::RunSpec spec,
-                                       const std::string& request_id);
+                                       const std::string& request_id,
+                                       const MainBranches& branches = {});
 
 // For --fail-on-missing: adds the legs that main's configuration has, and the run's lacks.
 absl::Status FindMissingLegs(Store& store, NewRun& run);

@@ -20,7 +20,7 @@ absl::Status RunCalls::CheckLeading() {
 
 absl::StatusOr<NewRun> RunCalls::Check(const Caller& caller, const v1::RunSpec& spec,
                                        const std::string& request_id) {
-  ASSIGN_OR_RETURN(NewRun run, CheckSubmission(caller, spec, request_id));
+  ASSIGN_OR_RETURN(NewRun run, CheckSubmission(caller, spec, request_id, branches_));
   if (!spec.fail_on_missing()) return run;
   RETURN_IF_ERROR(quick_.Call([&](Store& store) { return FindMissingLegs(store, run); }));
   return run;

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "coordinator/policy/main_branches.h"
 #include "coordinator/server/leadership.h"
 #include "coordinator/server/store_reader.h"
 
@@ -12,8 +13,13 @@ namespace muster {
 class RunCalls {
  public:
   // `quick` also serves the loop, so whatever can take long goes to `slow`.
-  RunCalls(Leadership& leadership, Loop& loop, StoreReader& quick, StoreReader& slow)
-      : leadership_(leadership), loop_(loop), quick_(quick), slow_(slow) {}
+  RunCalls(Leadership& leadership, Loop& loop, StoreReader& quick, StoreReader& slow,
+           MainBranches branches)
+      : leadership_(leadership),
+        loop_(loop),
+        quick_(quick),
+        slow_(slow),
+        branches_(std::move(branches)) {}
 
   // Unavailable, with the reason, unless this coordinator leads. Ask before any other call.
   absl::Status CheckLeading();
@@ -45,6 +51,7 @@ class RunCalls {
   Loop& loop_;
   StoreReader& quick_;
   StoreReader& slow_;
+  const MainBranches branches_;
 };
 
 }  // namespace muster

@@ -111,8 +111,8 @@ absl::StatusOr<HistoryStore::Destination> HistoryStore::DestinationOf(int64_t id
   Destination destination = {.commit = commit.empty() ? run.id() : commit};
   ASSIGN_OR_RETURN(destination.series, QuerySeries("find_series", key));
   if (!key.main) return destination;
-  ASSIGN_OR_RETURN(destination.rank,
-                   database_.QueryInteger("rank_of", {run.project(), commit, id}));
+  ASSIGN_OR_RETURN(destination.rank, database_.QueryInteger("rank_of", {run.project(), commit, id,
+                                                                        MainRefOf(run.trigger())}));
   return destination;
 }
 
@@ -120,7 +120,9 @@ absl::Status HistoryStore::Record(const Destination& destination, const HistoryE
   const bool passed = entry.outcome == v1::OUTCOME_PASSED;
   const bool failed = !passed && (entry.has_cause || IsFailure(entry.outcome));
   const bool flaky = passed && entry.has_cause;
-  const int64_t good = passed ? destination.rank : 0, bad = failed ? destination.rank : 0;
+  // A commit at which it has failed at all is not a good one, or the next would get the blame.
+  const int64_t good = passed && !flaky ? destination.rank : 0;
+  const int64_t bad = failed || flaky ? destination.rank : 0;
   const absl::string_view commit = destination.commit, none = "";
   return database_.Query("record_result", {destination.series, entry.test, entry.seconds,
                                            absl::string_view(flaky    ? "~"
@@ -190,6 +192,9 @@ absl::Status HistoryStore::WriteBaseline(int64_t id, const v1::Run& run, const v
     const bool same_commit = latest->rank == destination.rank;
     if (extent == BaselineExtent::kAmendment && !same_commit) return absl::OkStatus();
     if (extent == BaselineExtent::kAmendment) baseline.set_run(latest->baseline.run());
+    if (extent == BaselineExtent::kAmendment) {
+      baseline.mutable_errors()->MergeFrom(latest->baseline.errors());
+    }
     TakeOver(latest->baseline, same_commit, extent != BaselineExtent::kWhole, baseline);
     const absl::Status filled =
         FillEarlier(destination.series, leg.need(), destination.rank, baseline);

@@ -26,8 +26,6 @@ absl::Status NoSuchRun(const std::string& name) {
 
 }  // namespace
 
-std::string RunName(int64_t run) { return absl::StrCat("r-", run); }
-
 absl::StatusOr<int64_t> ParseRunName(const std::string& name) {
   int64_t run = 0;
   if (absl::SimpleAtoi(absl::StripPrefix(name, "r-"), &run)) return run;
@@ -172,8 +170,9 @@ absl::StatusOr<std::vector<v1::Run>> Store::UnfinishedRuns(bool embedded) {
 
 absl::StatusOr<std::vector<v1::Run>> Store::RunsOfMain(const std::string& project,
                                                        const v1::Trigger& trigger) {
-  return QueryRuns("runs_of_main",
-                   {project, trigger.base(), IsPushToMain(trigger) ? trigger.commit() : ""});
+  return QueryRuns(
+      "runs_of_main",
+      {project, trigger.base(), IsPushToMain(trigger) ? trigger.commit() : "", MainRefOf(trigger)});
 }
 
 absl::Status Store::ForEachEvent(int64_t run,

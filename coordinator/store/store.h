@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "coordinator/policy/ledger.h"
+#include "coordinator/run_name.h"
 #include "coordinator/store/checkpoints.h"
 #include "coordinator/store/database.h"
 #include "coordinator/store/event_row.h"
@@ -15,8 +16,7 @@
 
 namespace muster {
 
-// Users know run 41 as "r-41". A name of no run is NotFound.
-std::string RunName(int64_t run);
+// A name of no run is NotFound.
 absl::StatusOr<int64_t> ParseRunName(const std::string& name);
 
 // Runs, their logs and the tests' history. Embedded runs may share one SQLite file at once.

@@ -6,6 +6,7 @@
 #include "common/model/names.h"
 #include "common/model/outcomes.h"
 #include "coordinator/short_key.h"
+#include "coordinator/triage/variation.h"
 
 namespace muster {
 namespace {
@@ -17,7 +18,36 @@ constexpr uint32_t kEarnedRetries = 2;
 void Ending::AddFailure(Fingerprint latest) {
   // A test that fails in two ways does not fail "in the same way" as anything.
   if (failures++ > 0 && latest.signature != fingerprint.signature) latest.signature.clear();
+  if (failures > 1 && !DifferOnlyInDetails(latest.text, fingerprint.text)) latest.text.clear();
   fingerprint = std::move(latest);
+}
+
+v1::Evidence EvidenceOf(const v1::Rule& rule) {
+  v1::Evidence evidence;
+  evidence.set_rule(rule.place());
+  evidence.set_text(absl::StrCat(Name(rule.action()), " by ", rule.place(), ": ", rule.reason()));
+  return evidence;
+}
+
+std::optional<std::string> BeginComparison(const v1::RunSpec& spec, const LegHistory& history,
+                                           v1::Evidence& evidence) {
+  const v1::Baseline& baseline = history.baseline;
+  const v1::Trigger& trigger = spec.trigger();
+  if (!baseline.run().empty()) {
+    evidence.set_run(baseline.run());
+    evidence.set_commit(baseline.commit());
+    const bool at_base = !baseline.commit().empty() && baseline.commit() == trigger.base();
+    return absl::StrCat(at_base ? " at the base" : " on " + MainBranchOf(trigger), ", in ",
+                        baseline.run());
+  }
+  const bool at_desk =
+      trigger.event() == v1::EVENT_OTHER && trigger.ref().empty() && trigger.base().empty();
+  if (!history.error.empty()) {
+    evidence.set_text(MainBranchOf(trigger) + "'s result could not be read");
+  } else if (!at_desk) {
+    evidence.set_text(MainBranchOf(trigger) + " has no result for this leg");
+  }
+  return std::nullopt;
 }
 
 Judge::Judge(const v1::RunSpec& spec, LegHistory history)
@@ -42,6 +72,11 @@ uint32_t Judge::RetriesEarned(const std::string& id) const {
   return history != nullptr && history->flaky_lately ? kEarnedRetries : 0;
 }
 
+const std::string* Judge::TextOnMain(const std::string& id) const {
+  const v1::Baseline::Test* there = OnMain(id);
+  return there == nullptr || there->text().empty() ? nullptr : &there->text();
+}
+
 bool Judge::MayWellFail(const std::string& id) const {
   const TestHistory* history = HistoryOf(id);
   const v1::Baseline::Test* there = OnMain(id);
@@ -56,8 +91,18 @@ v1::Outcome Judge::LastOnMain(const std::string& id) const {
 
 bool Judge::FailsAsOnMain(const std::string& id, const Ending& ending) const {
   const v1::Baseline::Test* there = OnMain(id);
-  return there != nullptr && !there->signature().empty() &&
-         there->signature() == ending.fingerprint.signature;
+  if (there == nullptr) return false;
+  return (!there->signature().empty() && there->signature() == ending.fingerprint.signature) ||
+         IsWithinVariation(ending.texts, there->text());
+}
+
+bool Judge::FailedAtThisCommit(const std::string& id) const {
+  const std::string& commit = history_.baseline.commit();
+  if (commit.empty() || commit != spec_.trigger().commit() || !IsPushToMain(spec_.trigger())) {
+    return false;
+  }
+  const v1::Baseline::Test* there = OnMain(id);
+  return there != nullptr && IsFailure(there->outcome());
 }
 
 void Judge::AddRange(v1::RunEvent::Result& result) const {
@@ -73,32 +118,30 @@ void Judge::AddRange(v1::RunEvent::Result& result) const {
 }
 
 void Judge::DecideFailure(const Ending& ending, v1::RunEvent::Result& result) const {
-  const v1::Baseline& baseline = history_.baseline;
   const v1::Baseline::Test* there = OnMain(result.id());
   v1::Evidence& evidence = *result.mutable_evidence();
-  evidence.set_run(baseline.run());
-  evidence.set_commit(baseline.commit());
-  const bool at_base = !baseline.commit().empty() && baseline.commit() == spec_.trigger().base();
-  const std::string place =
-      absl::StrCat(at_base ? " at the base, in " : " on main, in ", baseline.run());
   result.set_verdict(v1::VERDICT_NEW);
+  const std::optional<std::string> compared = BeginComparison(spec_, history_, evidence);
+  if (!compared) return;
+  const std::string& place = *compared;
   const bool passed = there != nullptr && there->outcome() == v1::OUTCOME_PASSED;
-  if (baseline.run().empty()) {
-    evidence.set_text(history_.error.empty() ? "main has no result for this leg"
-                                             : "main's result could not be read");
-  } else if (there == nullptr || !(IsFailure(there->outcome()) || passed)) {
+  if (there == nullptr || !(IsFailure(there->outcome()) || passed)) {
     evidence.set_text((there == nullptr ? "it was absent" : "it was " + Name(there->outcome())) +
                       place);
   } else if (passed) {
     evidence.set_text("it passed" + place);
   } else if (!FailsAsOnMain(result.id(), ending)) {
+    const bool vague = there->signature().empty() && there->text().empty();
+    const std::string difference = DescribeDifference(ending.texts, there->text());
     evidence.set_text(
-        (there->signature().empty() ? "its failure is no evidence" : "it failed in another way") +
-        place);
+        absl::StrCat(vague ? "its failure is no evidence" : "it failed in another way", place,
+                     difference.empty() ? "" : ": ", difference));
   } else if (RetriesEarned(result.id()) > 0 && !there->repeated()) {
     evidence.set_text("it failed in the same way" + place + ", but only once, and it is flaky");
   } else {
-    evidence.set_text("it failed in the same way" + place);
+    const bool varies = ending.fingerprint.text != there->text() && !there->text().empty();
+    evidence.set_text(absl::StrCat("it failed in the same way", place,
+                                   varies ? ", but for details that vary from run to run" : ""));
     result.set_verdict(v1::VERDICT_BROKEN_ON_MAIN);
     result.set_excused(!spec_.fail_on_broken());
   }
@@ -119,9 +162,7 @@ void Judge::Decide(v1::Outcome outcome, const Ending& ending, v1::RunEvent::Resu
   if (rule != nullptr && (ending.failures > 0 || skipped_by_rule)) {
     result.set_verdict(v1::VERDICT_KNOWN);
     result.set_excused(IsFailure(outcome));
-    result.mutable_evidence()->set_rule(rule->place());
-    result.mutable_evidence()->set_text(
-        absl::StrCat(Name(rule->action()), " by ", rule->place(), ": ", rule->reason()));
+    *result.mutable_evidence() = EvidenceOf(*rule);
   } else if (IsFailure(outcome)) {
     DecideFailure(ending, result);
   } else if (ending.failures > 0) {
@@ -132,6 +173,12 @@ void Judge::Decide(v1::Outcome outcome, const Ending& ending, v1::RunEvent::Resu
     result.mutable_evidence()->set_text(absl::StrCat(
         "it passed after ", Plural(ending.failures, "failure"), "; ",
         before == 0 ? "this is its first flake" : "it had " + Plural(before, "flake") + " before"));
+  } else if (outcome == v1::OUTCOME_PASSED && FailedAtThisCommit(result.id())) {
+    result.set_verdict(v1::VERDICT_FLAKY);
+    result.set_cause("earlier run");  // So the history counts it as a flake.
+    BeginComparison(spec_, history_, *result.mutable_evidence());
+    result.mutable_evidence()->set_text("it failed at this very commit, in " +
+                                        history_.baseline.run());
   }
 }
 
@@ -151,6 +198,7 @@ v1::Baseline::Test Judge::Remember(const std::string& id, v1::Outcome outcome,
   // Or a change that drops the rule would pass, and turn main red.
   if (IsFailure(outcome) && ending.rules.empty()) {
     test.set_signature(ending.fingerprint.signature);
+    test.set_text(ending.fingerprint.text);
     test.set_repeated(FailsAsOnMain(id, ending));
   }
   return test;

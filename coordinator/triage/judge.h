@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,25 @@ struct Ending {
   Fingerprint fingerprint;
   std::vector<uint32_t> rules;  // Those that cover it; the first one acts.
 
+  // The texts of its failures, with those of its checks. Only kept if main has one to compare.
+  std::vector<std::string> texts;
+  // For a test that failed after others, and then passed in a fresh process.
+  enum class Pollution : uint8_t {
+    kNone,
+    kDue,        // It has yet to run after the same tests again.
+    kConfirmed,  // It failed again then.
+    kUnchecked,  // That could not be done.
+  } pollution = Pollution::kNone;
+
   void AddFailure(Fingerprint latest);
 };
+
+// These two are also for a leg's errors.
+v1::Evidence EvidenceOf(const v1::Rule& rule);
+// Names the baseline in `evidence`, and returns its place, such as " on main, in r-4". If there is
+// none, it says so there.
+std::optional<std::string> BeginComparison(const v1::RunSpec& spec, const LegHistory& history,
+                                           v1::Evidence& evidence);
 
 // Gives the tests of one leg their verdicts, from what is known of their past.
 class Judge {
@@ -34,6 +52,8 @@ class Judge {
   // id.
   void Decide(v1::Outcome outcome, const Ending& ending, v1::RunEvent::Result& result) const;
 
+  // The text of its failure on main, if that is known; otherwise null.
+  const std::string* TextOnMain(const std::string& id) const;
   // Whether it is flaky, or has failed last time or on main.
   bool MayWellFail(const std::string& id) const;
   // How it ended when it last ran on main. That is OUTCOME_NOT_RUN if main has it and never ran it,
@@ -49,6 +69,7 @@ class Judge {
  private:
   const v1::Baseline::Test* OnMain(const std::string& id) const;
   bool FailsAsOnMain(const std::string& id, const Ending& ending) const;
+  bool FailedAtThisCommit(const std::string& id) const;
   void DecideFailure(const Ending& ending, v1::RunEvent::Result& result) const;
   void AddRange(v1::RunEvent::Result& result) const;
 

@@ -71,6 +71,7 @@ RuleBook::RuleBook(const v1::RunSpec& spec, const v1::Leg& leg, const v1::Hardwa
       continue;
     }
     for (const std::string& id : rule.ids()) by_id_[id].push_back(index);
+    for (const std::string& pattern : rule.errors()) error_patterns_.emplace_back(&pattern, index);
     for (const std::string& pattern : rule.tests()) {
       if (pattern.find('*') == std::string::npos) {
         by_id_[pattern].push_back(index);
@@ -101,6 +102,18 @@ std::vector<uint32_t> RuleBook::Covering(const std::string& id) const {
   std::ranges::sort(rules);
   rules.erase(std::unique(rules.begin(), rules.end()), rules.end());
   return rules;
+}
+
+std::optional<uint32_t> RuleBook::CoveringError(const v1::LegError& error) const {
+  std::vector<uint32_t> rules;
+  if (!error.path().empty()) {
+    rules = Covering(error.path());
+    std::ranges::copy(Covering(error.path() + "::"), std::back_inserter(rules));
+  }
+  for (const auto& [pattern, index] : error_patterns_) {
+    if (MatchesText(*pattern, error.message())) rules.push_back(index);
+  }
+  return rules.empty() ? std::nullopt : std::optional(std::ranges::min(rules));
 }
 
 void ExpireRules(absl::CivilDay today, v1::RunSpec& spec) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,11 +20,13 @@ class RuleBook {
 
   // Indices into the spec's rules, in order.
   std::vector<uint32_t> Covering(const std::string& id) const;
+  // The first that covers it.
+  std::optional<uint32_t> CoveringError(const v1::LegError& error) const;
 
  private:
   // A file of disabled tests gives thousands of the first two kinds.
   absl::flat_hash_map<absl::string_view, std::vector<uint32_t>> by_id_, by_ending_;
-  std::vector<std::pair<const std::string*, uint32_t>> patterns_;
+  std::vector<std::pair<const std::string*, uint32_t>> patterns_, error_patterns_;
 };
 
 // Marks those whose last day has passed.

@@ -13,6 +13,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/blobs/blob.h"
+#include "common/model/cause_line.h"
+#include "common/model/names.h"
 #include "common/model/runner_traits.h"
 #include "re2/re2.h"
 
@@ -21,8 +23,11 @@ namespace {
 
 using Lines = std::vector<absl::string_view>;
 
+constexpr size_t kMaxTextBytes = 32 << 10;
 // Python's faulthandler writes this above each thread's stack.
 constexpr char kStackHeader[] = "(most recent call first)";
+
+absl::string_view View(std::string_view text) { return {text.data(), text.size()}; }
 
 // When in doubt a detail stays: the price is a needless `new`, and not an excused regression.
 std::string WithoutNoise(std::string text, const std::string& root) {
@@ -131,6 +136,9 @@ std::optional<std::string> DigestsOfCuts(const std::string& text) {
 
 std::string Gist(const v1::Attempt& failure, bool only_output_tells) {
   Lines lines = LinesThatStart(failure.message(), {""});
+  std::erase_if(lines, [](absl::string_view line) {
+    return IsRuledLine({line.data(), line.size()});
+  });
   lines.resize(failure.traceback().empty() ? 3 : 1, "");
   const bool bare = absl::StartsWith(lines[0], "assert ") ||
                     absl::StartsWith(lines[0], "AssertionError: assert ") ||
@@ -138,10 +146,11 @@ std::string Gist(const v1::Attempt& failure, bool only_output_tells) {
   if (const Lines code = LinesThatStart(failure.traceback(), {"> "}); bare && !code.empty()) {
     lines = {absl::StripAsciiWhitespace(code.back().substr(1))};
   }
-  if (const Lines output = LinesThatStart(failure.output(), {""});
-      only_output_tells && !output.empty()) {
-    lines.push_back(output.back());
+  // Of another process's exception, the message that wraps it says nothing.
+  if (absl::StrContains(failure.message(), "Traceback (most recent call last)")) {
+    lines = {View(CauseInMessage(failure.message()))};
   }
+  if (only_output_tells) lines.push_back(View(CauseInOutput(failure.output())));
   return absl::StrJoin(lines, "\n");
 }
 
@@ -181,8 +190,11 @@ Fingerprint FingerprintOf(const v1::Attempt& failure, v1::RunnerKind runner,
   static const LazyRE2 kNumber = {R"(-?\b0x[0-9a-f]+|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)", RE2::Latin1};
   std::string gist = WithoutNoise(Gist(failure, only_output_tells), root);
   RE2::GlobalReplace(&gist, *kNumber, "#");
-  return {has_evidence ? digest(WithoutNoise(text, root) + cuts.value_or("")).substr(0, 12) : "",
-          absl::BytesToHexString(digest(gist).substr(0, 6))};
+  text = WithoutNoise(std::move(text), root);
+  const bool keeps_text = has_evidence && cuts->empty() && text.size() <= kMaxTextBytes;
+  return {has_evidence ? digest(text + *cuts).substr(0, 12) : "",
+          absl::BytesToHexString(digest(gist).substr(0, 6)),
+          keeps_text ? absl::StrCat(text, "\nit ", Name(failure.outcome())) : ""};
 }
 
 }  // namespace muster

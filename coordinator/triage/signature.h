@@ -12,6 +12,8 @@ struct Fingerprint {
   std::string signature;
   // Coarser: it also ignores numbers, and all but the gist. Only for showing failures together.
   std::string cause;
+  // What the signature is a digest of. Empty if there is none, or if that is long or was cut.
+  std::string text;
 };
 
 // `root` is the folder of the tree, which differs between CI jobs.

@@ -50,12 +50,17 @@ auth:
     admin: { role: admin }
   oidc: {}
 
+# The main branch of every project, but for those in `projects`, as in
+# { example.com/team/lib: { main_branch: master } }.
+mainBranch: main
+projects: {}
+
 # As [pool.NAME] in docs/configuration.md. Each pool of workers is one too.
 policy:
   rocm:
     hardware: rocm
     allow:
-      - { event: push, branch: main }
+      - { event: push, main_branch: true }
 
 # What a pool does not say.
 poolDefaults:

@@ -1,5 +1,7 @@
 #include "coordinator/schedule/leg/attempt_policy.h"
 
+#include <span>
+
 #include "tests/checks.h"
 
 namespace muster {
@@ -20,6 +22,18 @@ struct Row {
   v1::Outcome outcome;
   uint32_t failures;
 };
+
+void Check(std::span<const Row> rows) {
+  for (const Row& row : rows) {
+    AttemptEffect effect = {};
+    for (const AttemptFacts& facts : row.attempts) {
+      effect = ApplyAttempt(effect.tally, facts, row.rules);
+    }
+    EXPECT_EQ(effect.next, row.next) << row.what;
+    EXPECT_EQ(effect.tally.ending.outcome, row.outcome) << row.what;
+    EXPECT_EQ(effect.tally.ending.failures, row.failures) << row.what;
+  }
+}
 
 TEST(AttemptPolicy, GivesTheNextStepAndTheOutcome) {
   const AttemptFacts inherited = {kFailed, 1, 0, /*first_in_process=*/false, /*gpu_fault=*/true};
@@ -84,15 +98,32 @@ TEST(AttemptPolicy, GivesTheNextStepAndTheOutcome) {
       {"a recheck is over", {.recheck = 2}, {On(1, kPassed), On(1, kPassed)}, kFinish, kPassed, 0},
       {"a recheck fails", {.recheck = 3}, {On(1, kPassed), On(1, kFailed)}, kFinish, kFailed, 1},
   };
-  for (const Row& row : rows) {
-    AttemptEffect effect = {};
-    for (const AttemptFacts& facts : row.attempts) {
-      effect = ApplyAttempt(effect.tally, facts, row.rules);
-    }
-    EXPECT_EQ(effect.next, row.next) << row.what;
-    EXPECT_EQ(effect.tally.ending.outcome, row.outcome) << row.what;
-    EXPECT_EQ(effect.tally.ending.failures, row.failures) << row.what;
-  }
+  Check(rows);
+}
+
+TEST(AttemptPolicy, APassAloneIsOnlyAFlakeOnceItPassesAfterItsPredecessors) {
+  const auto after = [](uint32_t tests, v1::Outcome outcome) {
+    return AttemptFacts{.outcome = outcome,
+                        .worker = 1,
+                        .first_in_process = false,
+                        .tests_before = tests,
+                        .predecessors = {.tests = tests, .seconds = 10}};
+  };
+  const AttemptRules checked = {.retries = 2, .checks = true, .replay_seconds_left = 60};
+  const AttemptRules spent = {.retries = 2, .checks = true, .replay_seconds_left = 5};
+  const AttemptRules flaky = {.retries = 2, .checks = true, .has_flaked = true};
+  const AttemptFacts failed = after(4, kFailed), alone = On(1, kPassed);
+  const Row rows[] = {
+      {"it is due", checked, {failed, alone}, kRetry, kFailed, 1},
+      {"a flake", checked, {failed, alone, after(4, kPassed)}, kFinish, kPassed, 1},
+      {"pollution", checked, {failed, alone, failed}, kFinish, kFailed, 2},
+      {"it failed alone too", checked, {failed, On(1, kFailed), alone}, kFinish, kPassed, 2},
+      {"a predecessor crashed", checked, {failed, alone, after(1, kPassed)}, kRetry, kFailed, 1},
+      {"it always does", checked, {failed, alone, alone, alone, alone}, kFinish, kFailed, 1},
+      {"no budget", spent, {failed, alone}, kFinish, kFailed, 1},
+      {"no budget, but a record", flaky, {failed, alone}, kFinish, kPassed, 1},
+  };
+  Check(rows);
 }
 
 TEST(AttemptPolicy, VoidsOnlyWhatTheBadWorkerMayHaveCaused) {

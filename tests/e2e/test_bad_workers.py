@@ -200,7 +200,7 @@ def test_pollution_takes_no_worker_out_and_stays_visible(project, fleet):
     project.write("muster.toml", f"[suite.a]\nrun = {PYTEST}\ngroup = 'file'\nretries = 1")
     run = project.muster("run", "--fail-on-flaky")
     assert run.code == 1 and "taken out" not in run.out + project.muster("workers").out, run
-    assert [test.get("verdict") for test in run.leg["tests"]] == [None] + ["flaky"] * 3
+    assert [test.get("verdict") for test in run.leg["tests"]] == [None] + ["new"] * 3
 
 
 @pytest.mark.parametrize("retries", [0, 1])

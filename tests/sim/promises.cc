@@ -39,7 +39,7 @@ v1::Attempt Promises::Execute(const v1::Lease& lease, const LeasedTest& leased, 
   process.polluted |= test.habit == kPollutes;
   process.spoilt |= test.habit == kSpoilsExit;
   executions_.push_back({lease.run(), lease.leg(), leased.id, epoch, lease.hardware(),
-                         attempt.outcome(), process.number});
+                         attempt.outcome(), process.number, (leased.number & kReplayed) != 0});
   (*attempt.mutable_metrics())["execution"] = static_cast<double>(executions_.size());
   return attempt;
 }
@@ -133,9 +133,10 @@ void Promises::CheckTest(const RunRecord::Test& test, bool cut_short) const {
   if (cut_short || test.reason.find("workers") != std::string::npos) return;
   Require(test.outcome != v1::OUTCOME_NOT_RUN, "a test was dropped");
   const auto failures = count(v1::OUTCOME_FAILED) + count(v1::OUTCOME_CRASHED);
-  Require(
-      !IsFailure(test.outcome) || failures > scenario_.retries || count(v1::OUTCOME_SKIPPED) > 0,
-      "a fault of the fleet cost a test its retry");
+  const bool polluted = test.evidence.text().find("failed again after") != std::string::npos;
+  Require(!IsFailure(test.outcome) || failures > scenario_.retries || polluted ||
+              count(v1::OUTCOME_SKIPPED) > 0,
+          "a fault of the fleet cost a test its retry");
 }
 
 void Promises::CheckEvidence(const RunRecord& record, const RunRecord::Leg& leg) const {
@@ -204,7 +205,7 @@ void Promises::CheckEnd(const RunRecord& record) const {
   }
   Require(!green || ran, "a run is green though no test ran");
   for (const Execution& truth : executions_) {
-    if (truth.run != record.run().id()) continue;
+    if (truth.run != record.run().id() || truth.replayed) continue;
     const v1::Leg& leg = record.legs()[truth.leg].summary;
     const auto& warnings = record.legs()[truth.leg].warnings;
     const auto tells = [](const std::string& text) {

@@ -26,6 +26,7 @@ class Promises {
     v1::Hardware hardware;
     v1::Outcome outcome;
     uint64_t process;
+    bool replayed;  // It only ran for what it leaves behind.
     bool acknowledged = false;
     bool logged = false;
   };

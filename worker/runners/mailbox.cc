@@ -28,7 +28,8 @@ void Mailbox::Deliver(const v1::Order& order) {
   if (order.has_shard() && failures_left_ == 0) failures_left_ = order.shard().failures_left();
   if (order.shard().fresh() && order.shard().tests().empty()) needs_new_process_ = true;
   for (const v1::Shard::Test& test : order.shard().tests()) {
-    (order.shard().fresh() ? fresh_ : plain_).push_back({test.number(), test.id()});
+    (order.shard().fresh() ? fresh_ : plain_)
+        .push_back({test.number(), test.id(), order.shard().fresh_seeds()});
   }
   if (order.has_recall() || order.has_close()) offers_.Withdraw(plain_);
   if (order.has_recall()) {

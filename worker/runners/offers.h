@@ -11,6 +11,7 @@ namespace muster {
 struct LeasedTest {
   uint32_t number = 0;
   std::string id;
+  bool fresh_seeds = false;  // As in Shard.
 };
 
 // Tests laid out ahead of a runner, which takes the next without waiting for the worker.

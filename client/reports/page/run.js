@@ -66,9 +66,10 @@ function problemsView() {
     leg.errors.map((error) =>
       disclosure(
         [
-          span("pill bad", `${error.kind} error`),
+          span(error.excused ? "pill" : "pill bad", `${error.kind} error`),
           html("b", {}, legTitle(leg)),
           html("code", {}, error.message.split("\n")[0]),
+          error.evidence && span("faint", `${error.verdict}: ${error.evidence.text}`),
         ],
         () => attemptView(error),
       ),

@@ -2,6 +2,7 @@
 
 #include "common/model/outcomes.h"
 #include "coordinator/schedule/actions.h"
+#include "coordinator/schedule/leg/process_log.h"
 #include "coordinator/triage/judge.h"
 
 // What an attempt leads to. These pure functions are the only ones that change a test's outcome.
@@ -21,6 +22,12 @@ struct Tally {
   bool fresh = false;     // Its next attempt must be the first in its process.
   // Where it met an instruction that the processor lacks. A pass on another does not clear it.
   WorkerId lacked_instruction_on = 0;
+
+  // What came before its first failure; no test, once it has failed with none before it.
+  ProcessLog::Mark predecessors;
+  v1::Check due = v1::CHECK_UNSPECIFIED;  // What its next attempt is for.
+  uint8_t checks = 0;                     // Of that kind so far.
+  float check_seconds = 0;
 };
 
 // What the run, the suite and the rules say of one test.
@@ -29,6 +36,11 @@ struct AttemptRules {
   uint32_t recheck = 0;  // As in RunSpec.
   uint32_t repeat = 0;   // Likewise.
   bool xfail = false;    // A rule expects it to fail.
+  // Whether its failures are to be checked: see v1::Check. The rest is only for that.
+  bool checks = false;
+  const std::string* text_on_main = nullptr;
+  double replay_seconds_left = 0;
+  bool has_flaked = false;
 };
 
 // What the policy needs to know of one attempt, which was not lost.
@@ -44,6 +56,8 @@ struct AttemptFacts {
   bool cpu_crash = false;
   bool lacked_instruction = false;
   Fingerprint fingerprint;  // Of a failure.
+  uint32_t tests_before = 0;
+  ProcessLog::Mark predecessors;  // Those of them that are known.
 
   bool MayBeWorkersFault() const { return IsFailure(outcome) && !cpu_crash && !lacked_instruction; }
 };
@@ -66,6 +80,8 @@ AttemptEffect ApplyAttempt(Tally before, AttemptFacts attempt, const AttemptRule
 bool IsProbe(const Tally& tally, const AttemptRules& rules);
 // For a test that has had an attempt that counts.
 bool RunsAgain(const Tally& tally, const AttemptRules& rules);
+// Whether its next attempt must follow the tests of Tally::predecessors, in a fresh process.
+bool NeedsPredecessors(const Tally& tally);
 // Takes back the failures that a bad worker may have caused.
 Tally VoidFailures(Tally before, WorkerId bad_worker);
 // The outcome of a test whose leg has stopped.

@@ -67,7 +67,7 @@ void Dispatcher::Add(SlotRecord& slot) {
     unaccounted_.insert(slot.id);
     actions_.NewOrder(slot.worker, slot.id).set_account(recovering_in_);
   }
-  for (const std::string& path : leg_.log().left_out()) {
+  for (const std::string& path : leg_.log().errors().left_out()) {
     actions_.NewOrder(slot.worker, slot.id).set_leave_out(path);
   }
 }
@@ -119,6 +119,11 @@ void Dispatcher::Receive(SlotRecord& slot, v1::Report report, double now) {
       if (slot.id == lister_ && !leg_.has_list()) ReceiveListing(*report.mutable_listing());
       return;
     case v1::Report::kStarted:
+      if (const TestNumber own = report.started() & ~kReplayed;
+          own != report.started() && own < leg_.tests().size()) {
+        slot.busy_since = now;
+        return positions_.Start(slot, own);
+      }
       if (moved.empty()) return;
       if (!was_running) slot.busy_since = now;
       return positions_.Start(slot, moved[0]);
@@ -208,9 +213,9 @@ void Dispatcher::ReceiveError(SlotRecord& slot, const v1::LegError& error) {
     fleet_fault_ = slot.worker_name + " could not serve it: " + error.message();
     return log.AddWarning(fleet_fault_);
   }
-  const size_t known = log.left_out().size();
+  const size_t known = log.errors().left_out().size();
   log.AddError(error);
-  if (log.left_out().size() == known) return;
+  if (log.errors().left_out().size() == known) return;
   for (const auto& [id, other] : slots_) {
     actions_.NewOrder(other->worker, id).set_leave_out(error.path());
   }
@@ -258,6 +263,7 @@ void Dispatcher::Lease(SlotRecord& slot, const Shard& shard, double now) {
   for (auto number = shard.tests.begin(); number != shard.tests.end();) {
     v1::Shard& page = *actions_.NewOrder(slot.worker, slot.id).mutable_shard();
     page.set_fresh(shard.fresh);
+    page.set_fresh_seeds(shard.fresh && leg_.tests()[*number].tally.due == v1::CHECK_VARIATION);
     page.set_failures_left(leg_.max_failures() - failures);
     for (size_t bytes = 0; number != shard.tests.end() && bytes <= kPageBytes; ++number) {
       v1::Shard::Test& test = *page.add_tests();
@@ -301,8 +307,26 @@ bool Dispatcher::LeaseRetry(SlotRecord& slot, double now) {
   const bool probe = tests.probes().contains(slot.worker);
   const std::optional<WorkerId> worker =
       probe ? slot.worker : RetryFor(slot, /*only_urgent=*/!tests.queue().empty());
-  if (worker) Lease(slot, {.tests = {tests.TakeRetry(*worker, probe)}, .fresh = true}, now);
-  return worker.has_value();
+  if (!worker) return false;
+  const TestNumber test = tests.TakeRetry(*worker, probe);
+  const std::vector<TestNumber> predecessors = leg_.tracker().PredecessorsOf(test);
+  if (!predecessors.empty()) Replay(slot, predecessors);
+  Lease(slot, {.tests = {test}, .fresh = predecessors.empty()}, now);
+  return true;
+}
+
+void Dispatcher::Replay(SlotRecord& slot, const std::vector<TestNumber>& tests) {
+  Restart(slot);
+  positions_.Lease(slot, tests);
+  for (auto number = tests.begin(); number != tests.end();) {
+    v1::Shard& page = *actions_.NewOrder(slot.worker, slot.id).mutable_shard();
+    for (size_t bytes = 0; number != tests.end() && bytes <= kPageBytes; ++number) {
+      v1::Shard::Test& test = *page.add_tests();
+      test.set_number(*number | kReplayed);
+      test.set_id(leg_.tests()[*number].id);
+      bytes += test.id().size() + 12;
+    }
+  }
 }
 
 void Dispatcher::Recall(const std::vector<ShardPlanner::Recall>& recalls) {

@@ -9,6 +9,9 @@
 
 namespace muster {
 
+// In the number of a test that is replayed. No leg has so many tests.
+inline constexpr TestNumber kReplayed = 1U << 31;
+
 // Talks to the slots of one leg. It hands their reports to the Leg, and gives the orders that keep
 // them busy: to list, to run a shard, to give tests back, and to close.
 class Dispatcher {
@@ -67,6 +70,9 @@ class Dispatcher {
   void Feed(const ShardPlanner& planner, double now);
   // Returns whether there was one for that idle slot.
   bool LeaseRetry(SlotRecord& slot, double now);
+  // Has an idle slot run those tests in a new process, only for what they leave behind. It does not
+  // hold them, and their results are dropped.
+  void Replay(SlotRecord& slot, const std::vector<TestNumber>& tests);
   // The worker on which the next retry for that slot failed.
   std::optional<WorkerId> RetryFor(const SlotRecord& slot, bool only_urgent) const;
   // Returns whether the queue had a shard that the slot can take as it is.

@@ -27,7 +27,7 @@ bool Leg::drained() const {
   return stopped() || (listed() && tests().count(TestState::kDone) == tests().size());
 }
 
-bool Leg::has_failed() const { return Blocking(summary().counts()) > 0 || log_.has_own_error(); }
+bool Leg::has_failed() const { return Blocking(summary().counts()) > 0 || log_.errors().Blocks(); }
 
 bool Leg::HasRuledTests() const {
   for (TestNumber test = 0; test < tests().size(); ++test) {
@@ -69,12 +69,35 @@ void Leg::ReadSecrets() {
   *suite_.mutable_secret_env() = SuiteNamed(spec_, suite_.name()).secret_env();
 }
 
+bool Leg::AskForHistory() {
+  return stopped() && !cancelled() && !has_list() && log_.errors().has_own() &&
+         !std::exchange(asked_for_history_, true);
+}
+
+void Leg::AddHidden(const v1::Baseline& baseline, v1::Report::Listing& listing) const {
+  const std::vector<std::string> paths = log_.errors().ExcusedPaths();
+  if (paths.empty()) return;
+  absl::flat_hash_set<std::string> listed;
+  for (const v1::ListedTest& test : listing.tests()) listed.insert(test.id());
+  for (const v1::Baseline::Test& there : baseline.tests()) {
+    const auto hides = [&](const std::string& path) { return IsHiddenBy(path, there.id()); };
+    if (listed.contains(there.id()) || std::ranges::none_of(paths, hides)) continue;
+    v1::ListedTest& test = *listing.add_tests();
+    test.set_id(there.id());
+    test.set_hidden(true);
+  }
+}
+
 void Leg::ReceiveHistory(LegHistory history, size_t slots) {
-  v1::Report::Listing listing = *std::exchange(listing_, std::nullopt);
-  Selection selection(listing, spec_, suite_, summary(),
-                      RuleBook(spec_, summary(), hardware_, labels_));
-  for (const std::string& error : selection.errors) log_.AddError(v1::ERROR_KIND_COLLECTION, error);
   if (spec_.trial()) history = {};
+  const RuleBook rules(spec_, summary(), hardware_, labels_);
+  log_.errors().BeginJudging({spec_, suite_.runner(), rules, history});
+  if (!listing_) return;
+  v1::Report::Listing listing = *std::exchange(listing_, std::nullopt);
+  // A run that names its paths may not have asked for the whole of the file.
+  if (suite_.narrowing().empty()) AddHidden(history.baseline, listing);
+  Selection selection(listing, spec_, suite_, summary(), rules);
+  for (const std::string& error : selection.errors) log_.AddError(v1::ERROR_KIND_COLLECTION, error);
   if (!history.error.empty()) log_.AddWarning("its history could not be read: " + history.error);
   max_failures_ = spec_.trial() ? 0 : listing.max_failures();
   log_.summary().set_junit_path(listing.junit_path());
@@ -82,10 +105,14 @@ void Leg::ReceiveHistory(LegHistory history, size_t slots) {
   tracker_.Begin(selection, std::move(history), max_failures_ > 0, slots);
   // Whoever names tests asks about no others; but a rerun must still fail for what was missing.
   if (!IsNarrowed(spec_.fail_on_missing() ? SuiteNamed(spec_, suite_.name()) : suite_)) {
+    for (const v1::ListedTest& test : listing.tests()) {
+      if (test.hidden()) selection.listed.erase(test.id());
+    }
     absent_ = tracker_.judge()->Absent(selection.listed);
   }
 
   evidence_.has_list = true;
+  evidence_.hidden = summary().counts().not_run();
   // Its tests may all belong to the suite's other legs, or be left out of a narrowed run.
   evidence_.may_be_empty =
       suite_.allow_empty() || (selection.any_match && (tests().size() == 0 || spec_.recheck() > 0));
@@ -217,19 +244,19 @@ void Leg::CompareWithMain() {
 }
 
 void Leg::OfferBaseline() {
-  if (!IsPushToMain(spec_.trigger()) || spec_.trial() ||
-      summary().counts().not_run() == tests().size()) {
-    return;
-  }
+  if (!IsPushToMain(spec_.trigger()) || spec_.trial() || summary().hardware().empty()) return;
   v1::Baseline baseline;
+  log_.errors().Remember(baseline);
+  if (summary().counts().not_run() == tests().size() && baseline.errors().empty()) return;
   for (TestNumber number = 0; number < tests().size(); ++number) {
     const TestTable::Test& test = tests()[number];
     *baseline.add_tests() = tracker_.judge()->Remember(test.id, test.outcome, test.tally.ending);
   }
   const bool narrowed = IsNarrowed(suite_) || spec_.recheck() > 0;
-  log_.AddBaseline(std::move(baseline), narrowed                  ? BaselineExtent::kAmendment
-                                        : log_.left_out().empty() ? BaselineExtent::kWhole
-                                                                  : BaselineExtent::kWithGaps);
+  log_.AddBaseline(std::move(baseline), narrowed ? BaselineExtent::kAmendment
+                                        : listed() && log_.errors().left_out().empty()
+                                            ? BaselineExtent::kWhole
+                                            : BaselineExtent::kWithGaps);
 }
 
 void Leg::EndTests() { evidence_.has_exits = tracker_.EndAll(stopped() ? stop_->reason() : ""); }
@@ -241,13 +268,17 @@ void Leg::Finish(bool has_session, double now) {
     if (!evidence_.has_exits) EndTests();
     if (!evidence_.has_exits) log_.AddError(v1::ERROR_KIND_FLEET, kExitNotSeen);
     CompareWithMain();
-    OfferBaseline();
   }
+  OfferBaseline();
+  for (ErrorJudge::Decision& decision : log_.errors().Decide()) {
+    log_.AddErrorVerdict(std::move(decision.verdict));
+  }
+  evidence_.may_be_empty &= !log_.errors().has_own();
   evidence_.has_artifacts = !pending_.awaits_artifacts();
   evidence_.counts = summary().counts();
   evidence_.flaky = spec_.fail_on_flaky() ? evidence_.counts.flaky() : 0;
-  evidence_.own_error = log_.has_own_error();
-  evidence_.fleet_error = log_.has_fleet_error();
+  evidence_.own_error = log_.errors().Blocks();
+  evidence_.fleet_error = log_.errors().has_fleets();
   const Judgement judgement = JudgeLeg(evidence_);
   log_.summary().set_status(stop.status() != v1::STATUS_UNSPECIFIED ? stop.status()
                                                                     : judgement.status);
@@ -273,7 +304,8 @@ void Leg::Publish(const LegSlots& slots, double now) {
 }
 
 LegTallies Leg::TallyRules() const {
-  LegTallies tallies = {&summary(), listed() && log_.left_out().empty() && !IsNarrowed(suite_)};
+  LegTallies tallies = {&summary(),
+                        listed() && log_.errors().left_out().empty() && !IsNarrowed(suite_)};
   for (TestNumber number = 0; number < tests().size(); ++number) {
     const TestTable::Test& test = tests()[number];
     for (const uint32_t rule : test.tally.ending.rules) {
@@ -282,6 +314,11 @@ LegTallies Leg::TallyRules() const {
       tally.passed += test.outcome == v1::OUTCOME_PASSED ? 1 : 0;
       tally.failed += test.tally.ending.failures > 0 ? 1 : 0;
     }
+  }
+  for (const ErrorJudge::Decision& decision : log_.errors().Decide()) {
+    if (!decision.rule) continue;
+    ++tallies.by_rule[*decision.rule].tests;
+    ++tallies.by_rule[*decision.rule].failed;
   }
   return tallies;
 }

@@ -57,7 +57,13 @@ class Leg {
 
   // Takes the whole list, and then the history, with which it queues its tests for so many slots.
   void ReceiveList(v1::Report::Listing listing) { listing_ = std::move(listing); }
+  // A leg that never got a list needs its history only for its errors.
   void ReceiveHistory(LegHistory history, size_t slots);
+  // For such a leg. Ask for the history when this is true, which it is once.
+  bool AskForHistory();
+  bool awaits_history() const {
+    return (listing_ || asked_for_history_) && !log_.errors().judging();
+  }
   // As TestTracker::Record.
   bool Record(v1::Report::Result result, const SlotRecord& slot, double now);
   // A slot has closed. `last_of_worker` if the leg has no other slot on its worker.
@@ -86,6 +92,8 @@ class Leg {
  private:
   // For a slot whose last process was not seen to end. Returns whether that had run its last test.
   bool MissExit(const SlotRecord& slot);
+  // Adds main's tests that the list lacks because of an excused error.
+  void AddHidden(const v1::Baseline& baseline, v1::Report::Listing& listing) const;
   void CompareWithMain();
   void OfferBaseline();
 
@@ -104,6 +112,7 @@ class Leg {
   uint32_t max_failures_ = 0;
   std::vector<std::string> absent_;  // Main's tests that the list lacks.
   std::optional<v1::LegNote::Stopped> stop_;
+  bool asked_for_history_ = false;
   double overdue_sought_at_ = 0;
 };
 

@@ -104,7 +104,7 @@ void LegController::ReceiveClosed(const v1::Report::Closed& closed) {
                                                            closed.artifacts_lost()));
   }
   if (slot_->phase == kClosing || leg_.log().has_session_end()) return Remove();
-  if (closed.failed() && !slot_->fleet_fault && leg_.log().has_own_error()) {
+  if (closed.failed() && !slot_->fleet_fault && leg_.log().errors().has_own()) {
     Remove();
     return Abandon("its runner could not start");  // Another would fail alike.
   }
@@ -202,6 +202,7 @@ void LegController::SumUp() {
     bytes = more;
   };
   for (TestNumber number = 0; number < leg_.tests().size(); ++number) {
+    if (leg_.tests()[number].hidden) continue;
     make_room(leg_.tests()[number].id.size());
     v1::Order::SumUp::Test& test = *page->add_tests();
     test.set_id(leg_.tests()[number].id);

@@ -67,15 +67,7 @@ void LegLog::AddMissing(const std::vector<std::string>& absent,
 }
 
 void LegLog::AddError(const v1::LegError& error) {
-  // The first of either kind is always logged, or a new leader would not know of it.
-  const bool first =
-      !std::exchange(error.kind() == v1::ERROR_KIND_FLEET ? fleet_error_ : own_error_, true);
-  const std::string& key = error.path().empty() ? error.message() : error.path();
-  if ((summary_.errors() >= kMaxErrorsInLeg && !first) ||
-      !reported_.insert(absl::StrCat(error.kind(), " ", key)).second) {
-    return;
-  }
-  if (!error.path().empty()) left_out_.push_back(error.path());
+  if (!errors_.Add(error, replaying_)) return;
   summary_.set_errors(summary_.errors() + 1);
   v1::RunEvent::Error& event = *actions().NewEvent(run_).mutable_error();
   event.set_leg(summary_.index());
@@ -90,10 +82,15 @@ void LegLog::AddError(v1::ErrorKind kind, const std::string& message) {
 }
 
 void LegLog::AddWarning(const std::string& message) {
-  if (reported_.size() >= kMaxErrorsInLeg || !reported_.insert("warning " + message).second) return;
+  if (warnings_.size() >= kMaxErrorsInLeg || !warnings_.insert(message).second) return;
   v1::RunEvent::Warning& event = *actions().NewEvent(run_).mutable_warning();
   event.set_leg(summary_.index());
   event.set_message(message);
+}
+
+void LegLog::AddErrorVerdict(v1::RunEvent::ErrorVerdict verdict) {
+  verdict.set_leg(summary_.index());
+  *actions().NewEvent(run_).mutable_error_verdict() = std::move(verdict);
 }
 
 void LegLog::AddVersions(const google::protobuf::Map<std::string, std::string>& versions) {

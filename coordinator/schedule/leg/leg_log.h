@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "coordinator/schedule/actions.h"
+#include "coordinator/schedule/leg/leg_errors.h"
 
 namespace muster {
 
@@ -17,11 +18,9 @@ class LegLog {
   LegId id() const { return {run_, summary_.index()}; }
   v1::Leg& summary() { return summary_; }
   const v1::Leg& summary() const { return summary_; }
-  bool has_own_error() const { return own_error_; }  // Of any kind but `fleet`.
-  bool has_fleet_error() const { return fleet_error_; }
+  LegErrors& errors() { return errors_; }
+  const LegErrors& errors() const { return errors_; }
   bool has_session_end() const { return session_end_; }
-  // The files that could not be collected.
-  const std::vector<std::string>& left_out() const { return left_out_; }
 
   v1::RunEvent::Result& NewResult(TestNumber test, const std::string& id);
   v1::LegNote& NewNote();
@@ -34,6 +33,7 @@ class LegLog {
   void AddError(v1::ErrorKind kind, const std::string& message);
   void AddWarning(const std::string& message);
 
+  void AddErrorVerdict(v1::RunEvent::ErrorVerdict verdict);
   void AddVersions(const google::protobuf::Map<std::string, std::string>& versions);
   void AddSeeds(const google::protobuf::Map<std::string, std::string>& seeds);
   void AddOutput(const std::string& worker, uint32_t slot_number, const std::string& text);
@@ -58,11 +58,9 @@ class LegLog {
   v1::Leg summary_;
   v1::Leg published_;
   double published_at_ = 0;
-  std::set<std::string> reported_;
-  std::vector<std::string> left_out_;
+  LegErrors errors_;
+  std::set<std::string> warnings_;
   std::map<std::string, WorkerId> artifact_names_;
-  bool own_error_ = false;
-  bool fleet_error_ = false;
   bool session_end_ = false;
   bool replaying_ = false;
   Actions discarded_;

@@ -29,6 +29,7 @@ class Needs {
   }
 
   std::optional<std::string> ReasonToSkip(const v1::ListedTest& test) const {
+    if (test.hidden()) return "an error kept its file from being collected";
     if (test.has_skip()) return test.skip();
     const v1::Need* need = leg_.need().empty() ? Of(test.id()) : nullptr;
     if (need == nullptr) return std::nullopt;
@@ -101,7 +102,7 @@ Selection::Selection(const v1::Report::Listing& listing, const v1::RunSpec& spec
     if (!(only.empty() || only.contains(test.id())) || !needs.Owns(test.id())) continue;
     Test chosen = {&test, needs.ReasonToSkip(test), rules.Covering(test.id())};
     if (spec.recheck() > 0 && chosen.rules.empty()) continue;
-    if (!chosen.rules.empty() && spec.recheck() == 0 &&
+    if (!chosen.rules.empty() && spec.recheck() == 0 && !test.hidden() &&
         spec.rules(chosen.rules[0]).action() == v1::ACTION_SKIP) {
       chosen.skip = spec.rules(chosen.rules[0]).reason();
     }

@@ -36,6 +36,7 @@ class TestTable {
     bool has_run = false;  // Whether or not that attempt counts.
     bool lost_before = false;
     bool goes_first = false;  // For a failure in the last run.
+    bool hidden = false;      // As in ListedTest.
     // Nobody saw how its process ended. It runs once more for that, even if it has its outcome.
     bool owes_exit = false;
     // It runs again only for the later tests of its group, so the leg may end without that.

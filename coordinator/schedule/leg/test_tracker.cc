@@ -4,15 +4,19 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/base/duration.h"
 #include "common/base/text.h"
 #include "common/model/names.h"
 #include "common/model/outcomes.h"
 #include "common/model/runner_traits.h"
+#include "coordinator/run_name.h"
 #include "coordinator/schedule/leg/failed_files.h"
 #include "coordinator/schedule/leg/loss_policy.h"
 
 namespace muster {
 namespace {
+
+constexpr double kDefaultReplaySeconds = 300;
 
 std::string DescribePoisoning(const v1::RunEvent::Result& result) {
   return absl::StrCat(
@@ -38,6 +42,8 @@ std::vector<bool> ChooseFirst(Selection& selection, const Judge& judge, bool by_
 
 void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_early, size_t slots) {
   stops_early_ = stops_early;
+  replay_seconds_left_ =
+      suite_.has_replay_budget() ? ToSeconds(suite_.replay_budget()) : kDefaultReplaySeconds;
   judge_.emplace(spec_, std::move(history));
   const std::vector<bool> first =
       ChooseFirst(selection, *judge_, TraitsOf(suite_.runner()).keeps_order);
@@ -48,7 +54,8 @@ void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_ear
     const TestHistory* past = judge_->HistoryOf(id);
     table_.Add({.id = id,
                 .tally = {.ending = {.rules = std::move(test.rules)}},
-                .goes_first = first[table_.size()]},
+                .goes_first = first[table_.size()],
+                .hidden = test.listed->hidden()},
                test.group, past != nullptr ? std::optional(past->seconds) : std::nullopt,
                test.whole);
     places.push_back(test.place);
@@ -60,7 +67,7 @@ void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_ear
     if (const auto& skip = selection.tests[test].skip) {
       v1::RunEvent::Result& event = log_.NewResult(test, table_[test].id);
       event.set_reason(*skip);
-      Conclude(test, v1::OUTCOME_SKIPPED, event);
+      Conclude(test, table_[test].hidden ? v1::OUTCOME_NOT_RUN : v1::OUTCOME_SKIPPED, event);
     } else {
       to_run.push_back(test);
     }
@@ -78,9 +85,14 @@ AttemptRules TestTracker::RulesFor(TestNumber number) const {
   const TestTable::Test& test = table_[number];
   if (spec_.trial() || spec_.recheck() > 0) return {.recheck = spec_.recheck()};
   const std::vector<uint32_t>& rules = test.tally.ending.rules;
+  const TestHistory* past = judge_->HistoryOf(test.id);
   return {.retries = std::max(suite_.retries(), judge_->RetriesEarned(test.id)),
           .repeat = spec_.repeat(),
-          .xfail = !rules.empty() && spec_.rules(rules[0]).action() == v1::ACTION_XFAIL};
+          .xfail = !rules.empty() && spec_.rules(rules[0]).action() == v1::ACTION_XFAIL,
+          .checks = rules.empty() && spec_.repeat() == 0,
+          .text_on_main = judge_->TextOnMain(test.id),
+          .replay_seconds_left = replay_seconds_left_,
+          .has_flaked = past != nullptr && past->flakes > 0};
 }
 
 NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
@@ -92,6 +104,10 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
       inherited && !attempt.gpu_fault() && !EndedItsProcess(attempt.outcome())) {
     log_.AddError(v1::ERROR_KIND_POISONED, inherited.mapped());
   }
+  attempt.set_check(test.tally.due);
+  if (NeedsPredecessors(test.tally) && attempt.tests_before() == test.tally.predecessors.tests) {
+    processes_.AddReplay(test.tally.predecessors, attempt, event.epoch());
+  }
   AttemptFacts facts = {
       .outcome = attempt.outcome(),
       .worker = event.epoch(),
@@ -101,8 +117,9 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
       .worker_is_bad = failed && detector_.IsBad(event.epoch()),
       .cpu_crash = attempt.outcome() == v1::OUTCOME_CRASHED && log_.summary().hardware() == "cpu",
       .lacked_instruction = failed && !attempt.gpu_fault() && LackedInstruction(attempt),
-      .fingerprint =
-          failed ? FingerprintOf(attempt, suite_.runner(), spec_.root()) : Fingerprint()};
+      .fingerprint = failed ? FingerprintOf(attempt, suite_.runner(), spec_.root()) : Fingerprint(),
+      .tests_before = attempt.tests_before(),
+      .predecessors = processes_.Add(number, attempt, event.epoch())};
   const BadWorkerDetector::Observation observation = {
       number, facts.worker, facts.outcome, facts.first_in_process,
       facts.MayBeWorkersFault() && spec_.recheck() == 0 && spec_.repeat() == 0 && !spec_.trial() &&
@@ -111,6 +128,9 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
   AttemptEffect effect =
       muster::ApplyAttempt(std::move(test.tally), std::move(facts), RulesFor(number));
   test.tally = std::move(effect.tally);
+  if (test.tally.due == v1::CHECK_POLLUTION && attempt.check() == v1::CHECK_UNSPECIFIED) {
+    replay_seconds_left_ -= test.tally.predecessors.seconds + attempt.seconds();
+  }
   test.has_run = true;
   test.owes_exit = false;
   if (effect.next == NextStep::kRunFresh) {
@@ -119,7 +139,9 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
   }
   event.clear_preceded_by();
   if (effect.next == NextStep::kDiscard) return effect.next;
-  if (observation.worker != 0) detector_.Observe(observation);
+  if (observation.worker != 0 && attempt.check() == v1::CHECK_UNSPECIFIED) {
+    detector_.Observe(observation);
+  }
   if (failed && test.tally.last == v1::OUTCOME_XFAILED) attempt.set_outcome(test.tally.last);
   return effect.next;
 }
@@ -173,9 +195,32 @@ void TestTracker::RetryOrFinish(TestNumber number, v1::RunEvent::Result* event) 
   }
 }
 
+std::vector<TestNumber> TestTracker::PredecessorsOf(TestNumber test) const {
+  const Tally& tally = table_[test].tally;
+  return NeedsPredecessors(tally) ? processes_.Before(tally.predecessors)
+                                  : std::vector<TestNumber>();
+}
+
+std::string TestTracker::DescribePollution(TestNumber number) const {
+  const TestTable::Test& test = table_[number];
+  const Ending::Pollution pollution = test.tally.ending.pollution;
+  if (pollution == Ending::Pollution::kNone) return "";
+  const std::string earlier = Plural(test.tally.predecessors.tests, "earlier test");
+  return absl::StrCat(
+      pollution == Ending::Pollution::kConfirmed
+          ? "it passes alone, and failed again after the same " + earlier
+          : "it passes alone, and was not run again after its " + earlier + " within replay_budget",
+      "; to find the one that breaks it: muster bisect ", RunName(log_.id().first), " ",
+      ShellQuote(test.id));
+}
+
 void TestTracker::Conclude(TestNumber number, v1::Outcome outcome, v1::RunEvent::Result& event) {
   const Tally& tally = table_[number].tally;
   judge_->Decide(outcome, tally.ending, event);
+  if (const std::string pollution = DescribePollution(number); !pollution.empty()) {
+    std::string& text = *event.mutable_evidence()->mutable_text();
+    absl::StrAppend(&text, text.empty() ? "" : "; ", pollution);
+  }
   if (!event.has_attempt() && tally.last != v1::OUTCOME_UNSPECIFIED) {
     event.set_seconds(tally.seconds);
   }

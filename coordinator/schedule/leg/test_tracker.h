@@ -40,6 +40,8 @@ class TestTracker {
   // For a slot that ends while it holds these: the tests that have passed in their whole groups,
   // on which they may build. Those must be given back with them, and their outcomes stand.
   std::vector<TestNumber> ReopenGroupsOf(const std::vector<TestNumber>& held);
+  // The tests that must run before it, in a fresh process, if its next attempt is such a check.
+  std::vector<TestNumber> PredecessorsOf(TestNumber test) const;
   // For when that worker has no slot to give.
   void DropProbes(WorkerId worker);
   // Workers that were found to be bad since the last call, and the tests that showed it.
@@ -60,6 +62,8 @@ class TestTracker {
   // one.
   void RetryOrFinish(TestNumber test, v1::RunEvent::Result* event = nullptr);
   void Conclude(TestNumber test, v1::Outcome outcome, v1::RunEvent::Result& event);
+  // What a check for pollution adds to the evidence.
+  std::string DescribePollution(TestNumber test) const;
   void ConcludeUnrun(TestNumber test, const std::string& reason);
   // Returns whether it may run again.
   bool Strike(TestNumber test, v1::Attempt attempt);
@@ -74,6 +78,8 @@ class TestTracker {
   TestTable table_;
   std::optional<Judge> judge_;
   BadWorkerDetector detector_;
+  ProcessLog processes_;
+  double replay_seconds_left_ = 0;
   bool stops_early_ = false;
   std::vector<std::pair<WorkerId, std::string>> bad_;
   // For each test that awaits its run in a fresh process: the error to raise if the fault is gone.

@@ -33,7 +33,7 @@ WHERE id > (SELECT max(id) FROM runs) - 1000 AND status = 'running' AND embedded
 
 -- name: runs_of_main
 SELECT id, summary FROM runs
-WHERE project = ?1 AND event = 'push' AND ref = 'refs/heads/main' AND trusted = 1
+WHERE project = ?1 AND event = 'push' AND ref = ?4 AND trusted = 1
   AND status <> 'expired' AND (?3 = '' OR commit_sha <> ?3)
 ORDER BY commit_sha <> '' AND commit_sha = ?2 DESC, id DESC LIMIT 200;
 
@@ -54,7 +54,7 @@ WHERE project = ?1 AND suite = ?2 AND model = ?3 AND simulated = ?4 AND matrix =
 
 -- name: rank_of
 SELECT coalesce(min(id), ?3) FROM runs
-WHERE project = ?1 AND commit_sha = ?2 AND ?2 <> '' AND event = 'push' AND ref = 'refs/heads/main';
+WHERE project = ?1 AND commit_sha = ?2 AND ?2 <> '' AND event = 'push' AND ref = ?4;
 
 -- name: record_result
 -- Runs of main may end in any order.

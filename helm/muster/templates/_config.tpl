@@ -14,6 +14,8 @@ allow = [
 {{- end }}
 
 {{- define "muster.config" -}}
+main_branch = {{ .Values.mainBranch | default "main" | toJson }}
+
 [tls]
 certificate = "../tls/tls.crt"
 key = "../tls/tls.key"
@@ -28,6 +30,11 @@ file = "../tokens/{{ $name }}"
 
 [oidc.{{ $name }}]
 {{- include "muster.keys" $issuer }}
+{{- end }}
+{{- range $name, $project := .Values.projects }}
+
+[project.{{ toJson $name }}]
+{{- include "muster.keys" $project }}
 {{- end }}
 {{- $policy := deepCopy .Values.policy }}
 {{- range $name, $pool := include "muster.pools" . | fromYaml }}

@@ -215,6 +215,8 @@ std::string NextCommand(const std::optional<std::string>& id) {
   return R"({"op":"next","test":)" + (id ? json(*id).dump() : "null") + "}";
 }
 
+std::string ReseedCommand() { return R"({"op":"reseed"})"; }
+
 std::string InputCommand(const v1::NodeInput& input) {
   return json({{"op", "input"}, {"input", input.json()}}).dump();
 }

@@ -62,6 +62,7 @@ absl::StatusOr<LineEvent> ParseLineEvent(std::string_view line, const Secrets& s
 std::string ListCommand();
 std::string RunCommand(const std::string& id);
 std::string NextCommand(const std::optional<std::string>& id);
+std::string ReseedCommand();
 std::string InputCommand(const v1::NodeInput& input);
 std::string PrepareCommand(const v1::Order::Prepare& order);
 std::string OutcomesCommand(const v1::Order::SumUp& order);

@@ -309,6 +309,7 @@ bool LineRunner::RunTests() {
   if (!test) return true;
   // First, or a quick test would find none when it ends.
   if (takes_offers_) mailbox_.Offer();
+  if (test->fresh_seeds && setup_.session != nullptr) process_->Send(ReseedCommand());
   process_->Send(RunCommand(test->id));
   while (test) {
     Turn turn{*std::move(test)};

@@ -169,6 +169,7 @@ class Execution:
                 return {"outcome": "not_run", "message": _DEBUGGER_QUIT}
         finally:
             self._debugger.release()
+            self._seeds.restore(item.config)
         flush_streams()
         self._output.release()
         failures = sum(r.failed and not hasattr(r, "wasxfail") for r in self._reports)
@@ -216,6 +217,8 @@ class Execution:
         for command in iter(self._channel.receive, None):
             if command["op"] == "finish":
                 return command
+            if command["op"] == "reseed":
+                self._seeds.redraw(session.config)
             if command["op"] == "list":
                 self._collection.queue_list(session)
                 order = {"keep_order": self._collection.order.is_chosen(session)}

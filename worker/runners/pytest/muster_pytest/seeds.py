@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
+import secrets
+from typing import Generator
 
 import pytest
 
@@ -14,6 +16,8 @@ class Seeds:
 
     def __init__(self, parser: pytest.Parser) -> None:
         self._parser = parser
+        self._arguments: list[str] = []
+        self._redrawn = False
         self._found: dict[str, str] | None = None
         with open(os.environ.pop("MUSTER_SEEDS"), encoding="utf-8") as file:
             self._known: dict[str, str] = json.load(file)
@@ -34,6 +38,26 @@ class Seeds:
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
         self.use(config, self._known)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, args: list[str]) -> Generator[None, None, None]:
+        yield
+        self._arguments = list(args)
+
+    def redraw(self, config: pytest.Config) -> None:
+        """Until `restore`. A seed that the command or the configuration fixes stays as it is."""
+        drawn = [name for name, seed in self.of(config).items() if not self._is_fixed(name, seed)]
+        self.use(config, {name: str(secrets.randbits(31)) for name in drawn})
+        self._redrawn = True
+
+    def restore(self, config: pytest.Config) -> None:
+        if self._redrawn:
+            self.use(config, self.of(config))
+            self._redrawn = False
+
+    def _is_fixed(self, name: str, seed: str) -> bool:
+        dest = name.lstrip("-").replace("-", "_")
+        return str(getattr(self._parser.parse_known_args(self._arguments), dest, None)) == seed
 
     def of(self, config: pytest.Config) -> dict[str, str]:
         """By the option that sets each. For after plugins have been configured."""

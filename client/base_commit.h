@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+namespace muster {
+
+// What GitHub says of a pull request.
+struct PullRequest {
+  std::string base;   // The target branch's commit, when the request was last pushed to.
+  std::string head;   // May be empty.
+  std::string merge;  // The commit that merges the two, if the event is for one.
+};
+
+// The commit of the target branch that the checkout in `directory` really has: the first parent of
+// a merge commit, or else where the head branched off. Without a repository that shows this,
+// `base`.
+std::string BaseOfCheckout(const std::string& directory, const PullRequest& request);
+
+}  // namespace muster
