@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 from xml.etree import ElementTree
 
@@ -197,6 +198,7 @@ def test_a_leg_has_one_seed_and_shows_it(suite, plugins):
         for attempt in test["attempts"]:
             assert seed in attempt["message"]
             assert f"--randomly-seed={seed}" in attempt["rerun"]
+    shutil.copytree(suite.meeting / "r-1", suite.meeting / "r-2")  # One slot will do now.
     again = suite.project.muster("rerun", "r-1", *suite.options)
     assert seed in again.attempt("test_a")["message"], again
 

@@ -232,10 +232,8 @@ def test_a_runner_that_is_dismissed_before_it_collects_is_no_error(project, any_
     project.write(
         "a/test_a.py",
         """
-        import os, time
         class TestA:
-            def test_a(self):
-                while not os.path.exists("second"): time.sleep(0.01)
+            def test_a(self): pass
         """,
     )
     project.write(
@@ -247,6 +245,8 @@ def test_a_runner_that_is_dismissed_before_it_collects_is_no_error(project, any_
                 os.mkdir("second")
                 channel = session.config.pluginmanager.getplugin("muster-collection")._channel
                 while not channel.hung_up(): time.sleep(0.01)
+            elif "PYTEST_XDIST_WORKER" in os.environ:
+                while not os.path.exists("second"): time.sleep(0.01)
         """,
     )
     run = project.muster("run", "-j", 2, "--", *any_pytest, named)
