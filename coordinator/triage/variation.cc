@@ -26,6 +26,7 @@ constexpr char kBetween[] = R"((?:[,\[]\n+(?:E *\n)*(?:E )?|[ ,\[\]]|\.{2,3}|\\n
 struct Line {
   std::string shape;
   std::vector<std::vector<std::string>> fields;
+  bool cut = false;  // It shows only so many values as happen to fit.
 };
 
 std::vector<Line> Parse(const std::string& text) {
@@ -45,6 +46,7 @@ std::vector<Line> Parse(const std::string& text) {
   while (RE2::Consume(&rest, kField, &words, &field)) {
     add_words(words);
     lines.back().shape += '\x01';
+    lines.back().cut |= field.find("...") != re2::StringPiece::npos;
     std::vector<std::string>& values = lines.back().fields.emplace_back();
     for (std::string value; RE2::FindAndConsume(&field, kOne, &value);) values.push_back(value);
   }
@@ -72,7 +74,7 @@ std::multiset<std::string> FactsOf(const std::string& text) {
     for (size_t field = 0; field < line.fields.size(); ++field) {
       const std::vector<std::string>& values = line.fields[field];
       const std::string place = absl::StrCat(std::hash<std::string>()(name), " ", field);
-      facts.insert(absl::StrCat(place, " has ", values.size()));
+      if (!line.cut) facts.insert(absl::StrCat(place, " has ", values.size()));
       // In an array that has been cut, a value keeps its distance from only one of the ends.
       for (size_t at = 0; at < values.size(); ++at) {
         facts.insert(absl::StrCat(place, " at ", at, " ", values[at]));

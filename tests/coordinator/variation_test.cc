@@ -32,6 +32,7 @@ TEST(Variation, OnlyWhatVariesAmongOwnRunsMayDifferFromMain) {
        {"E  array([ 0.1, -0.2,\nE   0.3]) x", "E  array([-1.5, 0.2...7, 0.4]) x"},
        "E  array([0.9,\nE   0.8, ..., 2.1]) x",
        true},
+      {"wider values in a cut array", {"[0.1, 0.2,...", "[0.3, 0.4,..."}, "[1.5e-04,...", true},
       {"truth values", {"all([True, False])", "all([False, True])"}, "all([False, False])", true},
       {"nothing known of main", {"a 1", "a 2"}, "", false},
   };
