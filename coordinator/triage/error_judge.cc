@@ -18,12 +18,12 @@ ErrorJudge::ErrorJudge(const v1::RunSpec& spec, v1::RunnerKind runner, RuleBook 
 
 v1::Baseline::Error ErrorJudge::Describe(const v1::LegError& error) const {
   v1::Attempt failure;
-  failure.set_outcome(
-      v1::OUTCOME_CRASHED);  // So its output counts, as far as the suite's frames go.
+  // So its output counts, as far as the suite's frames go.
+  failure.set_outcome(v1::OUTCOME_CRASHED);
   failure.set_message(error.message());
-  // A runner that could report the error itself has given its traceback.
-  error.message().find("the runner ") == std::string::npos ? failure.set_traceback(error.output())
-                                                           : failure.set_output(error.output());
+  // Only a crash's dump has the suite's frames first. A traceback ends with its exception.
+  const bool dumped = error.output().find("(most recent call first)") != std::string::npos;
+  dumped ? failure.set_output(error.output()) : failure.set_traceback(error.output());
   Fingerprint fingerprint = FingerprintOf(failure, runner_, spec_.root());
   v1::Baseline::Error known;
   known.set_kind(error.kind());

@@ -181,3 +181,13 @@ def test_a_desk_without_main_hears_nothing_of_it(project):
     write_test(project, "assert False")
     ended = run(project)
     assert "main" not in ended.out.replace(str(project.path), "") + json.dumps(ended.tests)
+
+
+def test_two_exceptions_at_the_exit_are_two_errors(project):
+    write_test(project, "pass")
+    hook = "def pytest_unconfigure():\n    raise {}"
+    project.write("conftest.py", hook.format("KeyError(1)"))
+    assert run(project, *push("aaa")).code == 1
+    assert run(project, *change("aaa")).code == 0
+    project.write("conftest.py", hook.format("OSError('gone')"))
+    assert run(project, *change("aaa")).code == 1
