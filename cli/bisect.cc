@@ -9,6 +9,7 @@
 #include "cli/interrupts.h"
 #include "client/analysis/bisection.h"
 #include "client/follow.h"
+#include "client/last_run.h"
 #include "client/reports/phrases.h"
 #include "client/rerun.h"
 #include "common/base/status.h"
@@ -55,7 +56,7 @@ absl::StatusOr<Victim> FindVictim(const RunRecord& record, const QueryOptions& o
       found, {}, [](const Victim& one) { return one.failure->tests_before() - 1; });
 }
 
-// Each trial is a run of its own, from the stored snapshot.
+// Each trial is a run of its own.
 class Trials {
  public:
   Trials(Connection& connection, v1::RepeatRunRequest request, std::string victim)
@@ -120,14 +121,16 @@ absl::StatusOr<Conclusion> Search(const Ids& suspects, Trials& trials) {
                     culprits};
 }
 
-absl::StatusOr<int> Bisect(const QueryOptions& options) {
+absl::StatusOr<int> Bisect(QueryOptions options) {
   if (options.json) Terminal::UseStandardError();
   ASSIGN_OR_RETURN(CoordinatorTarget target, CoordinatorTarget::OpenToRepeat(options.target));
+  ASSIGN_OR_RETURN(options.name, ResolveRunName(target.connection, options.name));
   ASSIGN_OR_RETURN(const v1::GetRunResponse found, target.connection.GetRun(options.name));
   ASSIGN_OR_RETURN(const RunRecord record, ReadSoFar(target.connection, found.run()));
   ASSIGN_OR_RETURN(const Victim victim, FindVictim(record, options));
   ASSIGN_OR_RETURN(v1::RepeatRunRequest request,
                    RequestToRepeat(options.name, found.spec(), options.pass_env));
+  Terminal::Print(DescribeTreeOf(request, found.spec()));
   request.mutable_trial()->set_leg(victim.leg->summary.name());
   const Ids suspects = TestsBefore(*victim.leg, *victim.failure);
   Terminal::Print(absl::StrCat("on ", LegTitle(victim.leg->summary), " it failed after ",

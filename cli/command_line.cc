@@ -136,6 +136,9 @@ void DeclareRun(Declare add, RunOptions& options) {
   add.Value("--runner", "NAME", what.runner, "pytest, gtest, ctest, command or line");
   add.List("--preload", "MODULE", what.preload,
            "Import this once, and fork pytest's runners from there");
+  add.Number("--gpus", what.gpus, 1, kMaxSlots, "GPUs for each slot of a GPU leg (default: 1)");
+  add.Value("--slots-per-gpu", "N|auto", what.slots_per_gpu,
+            "Slots that share each GPU (default: 1, or pytest's -n)");
   add.Flag("--available", what.available_only, "Do not fail for legs that no worker can serve");
   add.Flag("--allow-empty", what.allow_empty, "Pass a leg that has no tests, or skips them all");
   add.Value("--timeout", "DURATION", what.timeout, "For each test (default: 10m)");

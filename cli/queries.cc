@@ -7,6 +7,7 @@
 #include "cli/exit_code.h"
 #include "client/analysis/suggestion.h"
 #include "client/follow.h"
+#include "client/last_run.h"
 #include "client/reports/comparison.h"
 #include "client/reports/hardware.h"
 #include "client/reports/history.h"
@@ -59,7 +60,8 @@ void CutHistory(int limit, bool of_one, v1::GetHistoryResponse& history) {
 struct Side {
   static absl::StatusOr<Side> Read(const Connection& connection, const std::string& text) {
     const size_t end = std::min(text.find_first_of(":/"), text.size());
-    ASSIGN_OR_RETURN(RunRecord record, ReadSoFar(connection, text.substr(0, end)));
+    ASSIGN_OR_RETURN(const std::string name, ResolveRunName(connection, text.substr(0, end)));
+    ASSIGN_OR_RETURN(RunRecord record, ReadSoFar(connection, name));
     if (end == text.size()) return Side{std::move(record)};
     ASSIGN_OR_RETURN(const RunRecord::Leg* leg, record.FindLeg(text.substr(end + 1)));
     return Side{std::move(record), leg->summary.index()};
@@ -150,7 +152,8 @@ int HistoryMain(const QueryOptions& options) {
 
 int SuggestMain(const QueryOptions& options) {
   return Query(options.target, [&](const Connection& connection) -> Answer {
-    ASSIGN_OR_RETURN(const RunRecord record, ReadSoFar(connection, options.name));
+    ASSIGN_OR_RETURN(const std::string name, ResolveRunName(connection, options.name));
+    ASSIGN_OR_RETURN(const RunRecord record, ReadSoFar(connection, name));
     const std::vector<v1::Rule> rules = SuggestRules(record);
     if (options.json) return FormatRulesJson(rules);
     return FormatRules(rules) + DescribeUnsuggested(record, rules.empty());

@@ -28,9 +28,7 @@ absl::StatusOr<WatchResult> Repeat(const RunOptions& options, const std::string&
   ASSIGN_OR_RETURN(const v1::RepeatRunRequest request,
                    RequestToRepeat(name, spec, options.pass_env));
   ASSIGN_OR_RETURN(const v1::Run run, target.connection.Repeat(request));
-  if (spec.snapshot().empty()) {
-    Terminal::Print(name + " has no snapshot, so this tests its directory as it is now\n");
-  }
+  Terminal::Print(DescribeTreeOf(request, spec));
   return WatchRun(target.connection, run, spec, options, WatchRole::kOwner);
 }
 

@@ -28,4 +28,11 @@ std::string BaseOfCheckout(const std::string& directory, const PullRequest& requ
   return fork.empty() ? request.base : fork;
 }
 
+bool HasLeftCommit(const std::string& directory, const std::string& commit) {
+  const std::optional<std::string> repository = FindRepository(directory);
+  if (!repository || !RE2::FullMatch(commit, "[0-9a-fA-F]+")) return false;
+  const auto edits = AskGit(*repository, directory, {"diff", "--name-only", commit, "--"});
+  return edits.ok() && !edits->output.empty();
+}
+
 }  // namespace muster

@@ -16,4 +16,7 @@ struct PullRequest {
 // `base`.
 std::string BaseOfCheckout(const std::string& directory, const PullRequest& request);
 
+// Whether git shows that the directory has another commit checked out, or has been edited since.
+bool HasLeftCommit(const std::string& directory, const std::string& commit);
+
 }  // namespace muster

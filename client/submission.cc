@@ -8,6 +8,7 @@
 #include "client/narrowing.h"
 #include "client/project.h"
 #include "client/recognition.h"
+#include "client/suite_config.h"
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -115,6 +116,11 @@ absl::Status Finish(const SubmissionOptions& options, const std::string& directo
   }
   if (TraitsOf(suite.runner()).python || !options.command.empty()) {
     for (const std::string& module : options.preload) suite.add_preload(ToUtf8(module));
+  }
+  if (options.gpus || options.slots_per_gpu) {
+    v1::Resources& resources = *suite.mutable_resources();
+    if (options.gpus) resources.set_gpus(*options.gpus);
+    if (options.slots_per_gpu) RETURN_IF_ERROR(SetSlotsPerGpu(*options.slots_per_gpu, resources));
   }
   if (options.retries) suite.set_retries(*options.retries);
   if (options.allow_empty) suite.set_allow_empty(true);

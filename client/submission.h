@@ -30,6 +30,8 @@ struct SubmissionOptions {
   std::optional<std::string> queue_timeout;
   std::optional<uint32_t> retries;
   std::optional<uint32_t> repeat;
+  std::optional<uint32_t> gpus;
+  std::optional<std::string> slots_per_gpu;
   bool allow_empty = false;
   bool available_only = false;
   bool fail_on_flaky = false;

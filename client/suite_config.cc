@@ -1,6 +1,8 @@
 #include "client/suite_config.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/model/limits.h"
@@ -27,12 +29,29 @@ absl::Status ReadResources(const TomlTable& table, v1::Resources& resources) {
   resources.set_gpus(gpus.value_or(0));
   ASSIGN_OR_RETURN(const auto cores, table.Integer("cores", 1, kMaxSlots));
   resources.set_cores(cores.value_or(0));
-  ASSIGN_OR_RETURN(const auto sharing, table.Integer("slots_per_gpu", 1, 64));
-  resources.set_slots_per_gpu(sharing.value_or(0));
+  if (table.IsString("slots_per_gpu")) {
+    const absl::Status status = SetSlotsPerGpu(**table.String("slots_per_gpu"), resources);
+    if (!status.ok()) return table.Error("slots_per_gpu", status.message());
+  } else {
+    ASSIGN_OR_RETURN(const auto sharing, table.Integer("slots_per_gpu", 1, kMaxSlotsPerGpu));
+    resources.set_slots_per_gpu(sharing.value_or(0));
+  }
   return Read(table, "lock", *resources.mutable_lock());
 }
 
 }  // namespace
+
+absl::Status SetSlotsPerGpu(const std::string& text, v1::Resources& resources) {
+  uint32_t count = 0;
+  const bool automatic = absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), "auto");
+  if (!automatic && !(absl::SimpleAtoi(text, &count) && count >= 1 && count <= kMaxSlotsPerGpu)) {
+    return Invalid("the slots for each GPU must be auto, or a number from 1 to ", kMaxSlotsPerGpu,
+                   ", and not \"", text, "\"");
+  }
+  resources.set_slots_per_gpu(count);
+  resources.set_auto_slots_per_gpu(automatic);
+  return absl::OkStatus();
+}
 
 absl::Status ReadMatrix(const TomlTable& table, v1::Suite& suite) {
   ASSIGN_OR_RETURN(const auto matrix, table.Table("matrix"));

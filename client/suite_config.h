@@ -7,6 +7,9 @@
 namespace muster {
 
 // matrix, exclude
+// Takes a number, or "auto".
+absl::Status SetSlotsPerGpu(const std::string& text, v1::Resources& resources);
+
 absl::Status ReadMatrix(const TomlTable& table, v1::Suite& suite);
 // setup, build, and what goes with them. A variable of pass_env gets an empty value.
 absl::Status ReadEnvironment(const TomlTable& table, v1::Suite& suite);

@@ -34,12 +34,13 @@ struct HistoryQuery {
   // A commit that cannot vouch for itself: a push to main with --fail-on-missing, run again, must
   // still be compared with what came before it.
   std::string not_commit;
+  std::string commit;  // The one under test.
 };
 
 inline HistoryQuery QueryOf(const v1::Run& run, const v1::RunSpec& spec, const v1::Leg& leg) {
   const bool again = spec.fail_on_missing() && IsPushToMain(run.trigger());
   return {HistoryKeyOf(run, leg), leg.need(), run.trigger().base(),
-          again ? run.trigger().commit() : ""};
+          again ? run.trigger().commit() : "", run.trigger().commit()};
 }
 
 struct TestHistory {
@@ -50,6 +51,12 @@ struct TestHistory {
   // As in v1::TestRecord.
   std::string last_good;
   std::string first_bad;
+  // As in v1::RunEvent::Result: its last failure, its last measurement, and any of its results.
+  bool polluted = false;
+  uint64_t gpu_memory_bytes = 0;
+  bool needs_whole_gpu = false;
+  // At HistoryQuery::commit.
+  bool failed_at_commit = false;
 };
 
 // By test id.

@@ -14,7 +14,7 @@ void News::Observe(const Progress::Change& change) {
   // A usage error ends its leg at once, and is said once, at the end.
   if (change.kind == v1::RunEvent::kError && !leg.errors.back().usage()) {
     Add(absl::StrCat(paint_.Bad("ERROR"), " ", LegTitle(leg.summary), ": ",
-                     Headline(leg.errors.back().message())));
+                     TitleOf(leg.errors.back())));
   }
 }
 

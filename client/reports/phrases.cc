@@ -99,11 +99,23 @@ std::string Headline(std::string_view text) {
 
 std::string TitleOf(std::string_view message) {
   const std::string_view cause = CauseInMessage(message);
-  if (!cause.ends_with(':')) return Headline(cause);
+  static const LazyRE2 kRules = {R"((?:\s+[-=_*#~]{4,})+(?:\s+|$)|\s*\n\s*)", RE2::Latin1};
+  static const LazyRE2 kHeading = {R"(:(?: [-=_*#~]{4,}(?: .* [-=_*#~]{4,})?)?$)", RE2::Latin1};
+  std::string title(cause);
   // As with GoogleTest, what it introduces is on the next lines.
-  std::string rest(message.substr(cause.data() - message.data(), kMaxMessageBytes));
-  RE2::GlobalReplace(&rest, R"((?:\s*\n\s*[-=_*#~]{4,})*\s+)", " ");
-  return Headline(rest);
+  if (RE2::PartialMatch(title, *kHeading)) {
+    title = message.substr(cause.data() - message.data(), kMaxMessageBytes);
+  }
+  RE2::GlobalReplace(&title, *kRules, " ");
+  absl::StripTrailingAsciiWhitespace(&title);
+  return Headline(title);
+}
+
+std::string TitleOf(const v1::LegError& error) {
+  const std::string title = TitleOf(error.message());
+  const bool says_why = !error.path().empty() || error.kind() != v1::ERROR_KIND_SETUP;
+  const std::string_view cause = says_why ? "" : CauseInOutput(error.output());
+  return cause.empty() ? title : title + ": " + Headline(cause);
 }
 
 std::string DescribeMissing(const RunRecord::Leg& leg, size_t most) {

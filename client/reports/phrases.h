@@ -35,6 +35,7 @@ std::string PlainText(std::string_view bytes);
 std::string Headline(std::string_view text);
 // The line of a failure's message that gives its cause, as a headline.
 std::string TitleOf(std::string_view message);
+std::string TitleOf(const v1::LegError& error);
 
 // Lines on the tests that passed on main and no longer run, of which it names so many.
 std::string DescribeMissing(const RunRecord::Leg& leg, size_t most);

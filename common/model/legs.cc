@@ -108,9 +108,15 @@ v1::Suite SuiteOfLeg(const v1::RunSpec& spec, const v1::Leg& leg) {
   v1::Suite suite = SuiteNamed(spec, leg.suite());
   for (const v1::Need& need : suite.needs()) {
     if (need.name() != leg.need()) continue;
-    if (need.resources().gpus() > 0) suite.mutable_resources()->clear_slots_per_gpu();
-    if (need.resources().slots_per_gpu() > 0) suite.mutable_resources()->clear_gpus();
-    suite.mutable_resources()->MergeFrom(need.resources());
+    v1::Resources& resources = *suite.mutable_resources();
+    const bool shares =
+        need.resources().slots_per_gpu() > 0 || need.resources().auto_slots_per_gpu();
+    if (shares || need.resources().gpus() > 0) {
+      resources.clear_gpus();
+      resources.clear_slots_per_gpu();
+      resources.clear_auto_slots_per_gpu();
+    }
+    resources.MergeFrom(need.resources());
   }
   const v1::RunSpec::Choice* choice = ChoiceOf(spec, leg);
   if (choice != nullptr && !choice->tests().empty()) *suite.mutable_only_tests() = choice->tests();

@@ -105,7 +105,7 @@ absl::Status CheckResources(const v1::Resources& resources) {
   if (std::max({resources.gpus(), resources.cores(), resources.slots_per_gpu()}) > kMaxSlots) {
     return Invalid("gpus, cores and slots_per_gpu are at most ", kMaxSlots);
   }
-  if (resources.gpus() > 1 && resources.slots_per_gpu() > 1) {
+  if (resources.gpus() > 1 && (resources.slots_per_gpu() > 1 || resources.auto_slots_per_gpu())) {
     return Invalid("a slot cannot both share a GPU and have several");
   }
   return absl::OkStatus();

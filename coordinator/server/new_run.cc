@@ -51,6 +51,7 @@ absl::StatusOr<Choices> WhatWasNotGreen(Store& store, const v1::Run& run, const 
     if (spec.fail_on_missing()) {
       tests[leg].insert(event.missing().skipped().begin(), event.missing().skipped().end());
     }
+    if (result.polluted() && IsFailure(result.outcome())) whole[leg] = true;  // It passes alone.
     if (event.has_error() && !IsOfTestsNotRun(event.error().error())) whole[leg] = true;
     return absl::OkStatus();
   }));
@@ -118,6 +119,13 @@ absl::StatusOr<NewRun> RunToRepeat(Store& store, const Caller& caller,
   v1::RunSpec& spec = run.spec;
   ASSIGN_OR_RETURN(spec, store.GetSpec(*ParseRunName(before.id())));
   spec.set_attended(request.attended());
+  if (request.changed() && spec.snapshot().empty()) {
+    v1::Trigger& trigger = *spec.mutable_trigger();
+    if (IsPushToMain(trigger)) trigger.set_base(trigger.commit());
+    trigger.clear_commit();
+    trigger.clear_ref();
+    trigger.set_event(v1::EVENT_MANUAL);
+  }
   for (v1::Suite& suite : *spec.mutable_suites()) {
     for (auto& secret : *suite.mutable_secret_env()) {
       const auto given = request.secret_env().find(secret.first);

@@ -20,7 +20,8 @@ void HistoryBatches::Add(const v1::RunEvent& event, std::vector<HistoryEntry>& d
     (clean ? batch.waiting : due)
         .push_back({result.id(),
                     result.has_attempt() ? result.attempt().seconds() : result.seconds(),
-                    result.outcome(), !result.cause().empty(), result.leg()});
+                    result.outcome(), !result.cause().empty(), result.leg(), result.polluted(),
+                    result.needs_whole_gpu(), result.gpu_memory_bytes()});
   }
   if (++batch.ended < kTests && first + batch.ended < listed_[result.leg()]) return;
   std::ranges::move(batch.waiting, std::back_inserter(due));

@@ -18,6 +18,10 @@ struct HistoryEntry {
   // Only an attempt that failed leaves a cause, even where a rule expected it.
   bool has_cause = false;
   uint32_t leg = 0;
+  // As in the event.
+  bool polluted = false;
+  bool needs_whole_gpu = false;
+  uint64_t gpu_memory_bytes = 0;
 };
 
 // Says when each of one run's results enters the history. A fleet's slots all work on different

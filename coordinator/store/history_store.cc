@@ -124,14 +124,17 @@ absl::Status HistoryStore::Record(const Destination& destination, const HistoryE
   const int64_t good = passed && !flaky ? destination.rank : 0;
   const int64_t bad = failed || flaky ? destination.rank : 0;
   const absl::string_view commit = destination.commit, none = "";
-  return database_.Query("record_result", {destination.series, entry.test, entry.seconds,
-                                           absl::string_view(flaky    ? "~"
-                                                             : passed ? "P"
-                                                             : failed ? "F"
-                                                                      : "s"),
-                                           int64_t{passed}, int64_t{failed},
-                                           int64_t{!passed && !failed}, int64_t{flaky}, good,
-                                           good > 0 ? commit : none, bad, bad > 0 ? commit : none});
+  return database_.Query(
+      "record_result",
+      {destination.series, entry.test, entry.seconds,
+       absl::string_view(flaky    ? "~"
+                         : passed ? "P"
+                         : failed ? "F"
+                                  : "s"),
+       int64_t{passed}, int64_t{failed}, int64_t{!passed && !failed}, int64_t{flaky}, good,
+       good > 0 ? commit : none, bad, bad > 0 ? commit : none, failed || flaky ? commit : none,
+       int64_t{entry.polluted}, static_cast<int64_t>(entry.gpu_memory_bytes),
+       int64_t{entry.needs_whole_gpu}});
 }
 
 absl::StatusOr<HistoryStore::StoredBaseline> HistoryStore::QueryBaseline(
@@ -205,7 +208,8 @@ absl::Status HistoryStore::WriteBaseline(int64_t id, const v1::Run& run, const v
                                             commit, Database::Blob{packed.compressed()}});
 }
 
-absl::Status HistoryStore::ReadHistory(int64_t series, History& history) {
+absl::Status HistoryStore::ReadHistory(int64_t series, const std::string& commit,
+                                       History& history) {
   return database_.Query("read_history", {series}, [&](const Database::Row& row) {
     TestHistory& test = history[row.Bytes(0)];
     test.seconds = row.Real(1);
@@ -214,6 +218,10 @@ absl::Status HistoryStore::ReadHistory(int64_t series, History& history) {
     test.flaky_lately |= row.Integer(3) > 0 && row.Integer(4) < kCalmResults;
     test.last_good.append(row.Bytes(5).data(), row.Bytes(5).size());
     test.first_bad.append(row.Bytes(6).data(), row.Bytes(6).size());
+    test.failed_at_commit |= !commit.empty() && row.Bytes(7) == commit;
+    test.polluted |= row.Integer(8) != 0;
+    if (row.Integer(9) > 0) test.gpu_memory_bytes = row.Integer(9);
+    test.needs_whole_gpu |= row.Integer(10) != 0;
     return true;
   });
 }
@@ -222,10 +230,10 @@ absl::Status HistoryStore::Read(const HistoryQuery& query, LegHistory& history) 
   HistoryKey key = query.key;
   key.main = true;
   ASSIGN_OR_RETURN(const int64_t main, QuerySeries("series_of", key));
-  RETURN_IF_ERROR(ReadHistory(main, history.history));
+  RETURN_IF_ERROR(ReadHistory(main, query.commit, history.history));
   if (!query.key.main) {
     ASSIGN_OR_RETURN(const int64_t others, QuerySeries("series_of", query.key));
-    RETURN_IF_ERROR(ReadHistory(others, history.history));
+    RETURN_IF_ERROR(ReadHistory(others, query.commit, history.history));
   }
   StoredBaseline found;
   if (!query.base.empty()) {

@@ -33,7 +33,7 @@ class HistoryStore {
 
  private:
   absl::StatusOr<int64_t> QuerySeries(const char* statement, const HistoryKey& key);
-  absl::Status ReadHistory(int64_t series, History& history);
+  absl::Status ReadHistory(int64_t series, const std::string& commit, History& history);
   absl::Status Read(const HistoryQuery& query, LegHistory& history);
 
   struct StoredBaseline {

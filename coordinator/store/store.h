@@ -22,7 +22,7 @@ absl::StatusOr<int64_t> ParseRunName(const std::string& name);
 // Runs, their logs and the tests' history. Embedded runs may share one SQLite file at once.
 class Store {
  public:
-  static constexpr int64_t kVersion = 3;
+  static constexpr int64_t kVersion = 4;
 
   // SQLite in that directory, which is created and migrated if need be.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& directory);

@@ -64,7 +64,7 @@ ErrorJudge::Decision ErrorJudge::Decide(const ErrorSightings& error) const {
     };
     const auto there = std::find_if(on_main.begin(), on_main.end(), akin);
     if (there == on_main.end()) {
-      evidence.set_text("it is not known" + *place);
+      evidence.set_text("there was no such error" + *place);
     } else if (own.signature().empty() || !error.complete) {
       evidence.set_text("there was such an error" + *place +
                         ", but too little is known to match them");

@@ -89,6 +89,11 @@ v1::Outcome Judge::LastOnMain(const std::string& id) const {
   return there == nullptr ? v1::OUTCOME_UNSPECIFIED : LastOutcomeOf(*there);
 }
 
+bool Judge::RanOnMain(const std::string& id) const {
+  const v1::Baseline::Test* there = OnMain(id);
+  return there != nullptr && there->outcome() != v1::OUTCOME_NOT_RUN;
+}
+
 bool Judge::FailsAsOnMain(const std::string& id, const Ending& ending) const {
   const v1::Baseline::Test* there = OnMain(id);
   if (there == nullptr) return false;
@@ -97,12 +102,17 @@ bool Judge::FailsAsOnMain(const std::string& id, const Ending& ending) const {
 }
 
 bool Judge::FailedAtThisCommit(const std::string& id) const {
+  const TestHistory* history = HistoryOf(id);
+  return (history != nullptr && history->failed_at_commit) || FailureAtThisCommit(id) != nullptr;
+}
+
+const v1::Baseline::Test* Judge::FailureAtThisCommit(const std::string& id) const {
   const std::string& commit = history_.baseline.commit();
   if (commit.empty() || commit != spec_.trigger().commit() || !IsPushToMain(spec_.trigger())) {
-    return false;
+    return nullptr;
   }
   const v1::Baseline::Test* there = OnMain(id);
-  return there != nullptr && IsFailure(there->outcome());
+  return there != nullptr && IsFailure(there->outcome()) ? there : nullptr;
 }
 
 void Judge::AddRange(v1::RunEvent::Result& result) const {
@@ -113,8 +123,8 @@ void Judge::AddRange(v1::RunEvent::Result& result) const {
       history->first_bad.empty() ? spec_.trigger().commit() : history->first_bad;
   evidence.set_last_good(history->last_good);
   evidence.set_first_bad(first_bad);
-  absl::StrAppend(evidence.mutable_text(), "; last good on main: ", history->last_good,
-                  ", first bad: ", first_bad.empty() ? "this run" : first_bad);
+  absl::StrAppend(evidence.mutable_text(), "; last good on ", MainBranchOf(spec_.trigger()), ": ",
+                  history->last_good, ", first bad: ", first_bad.empty() ? "this run" : first_bad);
 }
 
 void Judge::DecideFailure(const Ending& ending, v1::RunEvent::Result& result) const {
@@ -173,12 +183,13 @@ void Judge::Decide(v1::Outcome outcome, const Ending& ending, v1::RunEvent::Resu
     result.mutable_evidence()->set_text(absl::StrCat(
         "it passed after ", Plural(ending.failures, "failure"), "; ",
         before == 0 ? "this is its first flake" : "it had " + Plural(before, "flake") + " before"));
-  } else if (outcome == v1::OUTCOME_PASSED && FailedAtThisCommit(result.id())) {
+  } else if (outcome == v1::OUTCOME_PASSED && rule == nullptr && FailedAtThisCommit(result.id())) {
     result.set_verdict(v1::VERDICT_FLAKY);
     result.set_cause("earlier run");  // So the history counts it as a flake.
-    BeginComparison(spec_, history_, *result.mutable_evidence());
+    const bool on_main = FailureAtThisCommit(result.id()) != nullptr;
+    if (on_main) BeginComparison(spec_, history_, *result.mutable_evidence());
     result.mutable_evidence()->set_text("it failed at this very commit, in " +
-                                        history_.baseline.run());
+                                        (on_main ? history_.baseline.run() : "an earlier run"));
   }
 }
 
@@ -192,6 +203,9 @@ std::vector<std::string> Judge::Absent(const absl::flat_hash_set<absl::string_vi
 
 v1::Baseline::Test Judge::Remember(const std::string& id, v1::Outcome outcome,
                                    const Ending& ending) const {
+  // A change that meets that failure must not be told that the test passed here.
+  const v1::Baseline::Test* failure = FailureAtThisCommit(id);
+  if (failure != nullptr && outcome == v1::OUTCOME_PASSED) return *failure;
   v1::Baseline::Test test;
   test.set_id(id);
   test.set_outcome(outcome);

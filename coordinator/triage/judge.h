@@ -59,6 +59,8 @@ class Judge {
   // How it ended when it last ran on main. That is OUTCOME_NOT_RUN if main has it and never ran it,
   // and OUTCOME_UNSPECIFIED if main lacks it.
   v1::Outcome LastOnMain(const std::string& id) const;
+  // Whether it has an outcome of its own in main's baseline.
+  bool RanOnMain(const std::string& id) const;
   // Main's tests that are not among `listed`.
   std::vector<std::string> Absent(const absl::flat_hash_set<absl::string_view>& listed) const;
   const LegHistory& history() const { return history_; }
@@ -70,6 +72,8 @@ class Judge {
   const v1::Baseline::Test* OnMain(const std::string& id) const;
   bool FailsAsOnMain(const std::string& id, const Ending& ending) const;
   bool FailedAtThisCommit(const std::string& id) const;
+  // In main's baseline, if this is a push to main that is run again; otherwise null.
+  const v1::Baseline::Test* FailureAtThisCommit(const std::string& id) const;
   void DecideFailure(const Ending& ending, v1::RunEvent::Result& result) const;
   void AddRange(v1::RunEvent::Result& result) const;
 

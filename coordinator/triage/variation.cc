@@ -1,11 +1,13 @@
 #include "coordinator/triage/variation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <map>
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -91,6 +93,39 @@ std::multiset<std::string> FactsOf(const std::string& text) {
   return facts;
 }
 
+// The least and the greatest size of a measurement: a number with a point or an exponent, which
+// stands alone.
+using Ranges = std::map<std::pair<std::string, size_t>, std::pair<double, double>>;
+
+void AddMeasurements(const std::string& text, Ranges& ranges) {
+  for (const Line& line : Parse(text)) {
+    for (size_t field = 0; field < line.fields.size(); ++field) {
+      const std::vector<std::string>& values = line.fields[field];
+      double value = 0;
+      if (values.size() != 1 || values[0].find_first_of(".e") == std::string::npos ||
+          !absl::SimpleAtod(values[0], &value) || !std::isnormal(value)) {
+        continue;
+      }
+      auto& [least, most] = ranges.try_emplace({line.shape, field}, HUGE_VAL, 0).first->second;
+      least = std::min(least, std::abs(value));
+      most = std::max(most, std::abs(value));
+    }
+  }
+}
+
+// An error of 0.02 is no excuse for errors that vary around 1e10.
+bool AreOfOneSize(const std::vector<std::string>& own, const std::string& on_main) {
+  constexpr double kMostFactor = 1e4;
+  Ranges here, there;
+  for (const std::string& text : own) AddMeasurements(text, here);
+  AddMeasurements(on_main, there);
+  return std::ranges::all_of(there, [&](const auto& entry) {
+    const auto found = here.find(entry.first);
+    return found == here.end() || (entry.second.second * kMostFactor >= found->second.first &&
+                                   entry.second.first <= found->second.second * kMostFactor);
+  });
+}
+
 std::vector<std::string> LinesOf(const std::string& text) {
   std::vector<std::string> lines;
   for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
@@ -121,7 +156,7 @@ bool IsWithinVariation(const std::vector<std::string>& own, const std::string& o
     std::ranges::set_intersection(stable, FactsOf(own[i]), std::inserter(both, both.end()));
     stable = std::move(both);
   }
-  return std::ranges::includes(FactsOf(on_main), stable);
+  return std::ranges::includes(FactsOf(on_main), stable) && AreOfOneSize(own, on_main);
 }
 
 std::string DescribeDifference(const std::vector<std::string>& own, const std::string& on_main) {

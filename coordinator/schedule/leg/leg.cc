@@ -105,10 +105,11 @@ void Leg::ReceiveHistory(LegHistory history, size_t slots) {
   tracker_.Begin(selection, std::move(history), max_failures_ > 0, slots);
   // Whoever names tests asks about no others; but a rerun must still fail for what was missing.
   if (!IsNarrowed(spec_.fail_on_missing() ? SuiteNamed(spec_, suite_.name()) : suite_)) {
-    for (const v1::ListedTest& test : listing.tests()) {
-      if (test.hidden()) selection.listed.erase(test.id());
-    }
     absent_ = tracker_.judge()->Absent(selection.listed);
+    // A hidden test is missing too, unless main has lost it as well.
+    for (const v1::ListedTest& test : listing.tests()) {
+      if (test.hidden() && tracker_.judge()->RanOnMain(test.id())) absent_.push_back(test.id());
+    }
   }
 
   evidence_.has_list = true;

@@ -34,7 +34,15 @@ std::vector<bool> ChooseFirst(Selection& selection, const Judge& judge, bool by_
                     (by_file || !test.whole));
   }
   if (by_file) first = JoinFailedFiles(selection.tests, first);
-  if (selection.sequences == TestOrder::Sequences::kWholeList) first.assign(first.size(), false);
+  // A test that another breaks would pass, if it were moved ahead of that one.
+  const auto polluted = [&](const Selection::Test& test) {
+    const TestHistory* past = judge.HistoryOf(test.listed->id());
+    return past != nullptr && past->failed_last_time && past->polluted;
+  };
+  if (selection.sequences == TestOrder::Sequences::kWholeList ||
+      std::ranges::any_of(selection.tests, polluted)) {
+    first.assign(first.size(), false);
+  }
   return first;
 }
 
@@ -218,6 +226,7 @@ void TestTracker::Conclude(TestNumber number, v1::Outcome outcome, v1::RunEvent:
   const Tally& tally = table_[number].tally;
   judge_->Decide(outcome, tally.ending, event);
   if (const std::string pollution = DescribePollution(number); !pollution.empty()) {
+    event.set_polluted(true);
     std::string& text = *event.mutable_evidence()->mutable_text();
     absl::StrAppend(&text, text.empty() ? "" : "; ", pollution);
   }

@@ -59,8 +59,9 @@ WHERE project = ?1 AND commit_sha = ?2 AND ?2 <> '' AND event = 'push' AND ref =
 -- name: record_result
 -- Runs of main may end in any order.
 INSERT INTO history AS old (series, test, seconds, recent, passed, failed, skipped, flaky,
-                            since_flake, good_rank, good_commit, bad_rank, bad_commit)
-VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, ?9, ?10, ?11, ?12)
+                            since_flake, good_rank, good_commit, bad_rank, bad_commit, failed_at,
+                            polluted, gpu_memory_bytes, needs_whole_gpu)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
 ON CONFLICT (series, test) DO UPDATE SET
   seconds = (old.seconds + excluded.seconds) / 2,
   recent = substr(old.recent, length(old.recent) / 20 + 1) || excluded.recent,
@@ -69,6 +70,11 @@ ON CONFLICT (series, test) DO UPDATE SET
   skipped = old.skipped + excluded.skipped,
   flaky = old.flaky + excluded.flaky,
   since_flake = (old.since_flake + 1) * (1 - excluded.flaky),
+  failed_at = CASE WHEN excluded.failed_at = '' THEN old.failed_at ELSE excluded.failed_at END,
+  polluted = CASE WHEN excluded.failed = 0 THEN old.polluted ELSE excluded.polluted END,
+  gpu_memory_bytes = CASE WHEN excluded.gpu_memory_bytes = 0
+    THEN old.gpu_memory_bytes ELSE excluded.gpu_memory_bytes END,
+  needs_whole_gpu = CASE WHEN old.needs_whole_gpu = 0 THEN excluded.needs_whole_gpu ELSE 1 END,
   good_rank = CASE WHEN excluded.good_rank > old.good_rank
     THEN excluded.good_rank ELSE old.good_rank END,
   good_commit = CASE WHEN excluded.good_rank > old.good_rank
@@ -83,12 +89,15 @@ ON CONFLICT (series, test) DO UPDATE SET
     THEN excluded.bad_commit ELSE old.bad_commit END;
 
 -- name: read_history
-SELECT test, seconds, recent, flaky, since_flake, good_commit, bad_commit FROM history
-WHERE series = ?1;
+-- A commit at which it has also failed is no good one.
+SELECT test, seconds, recent, flaky, since_flake,
+       CASE WHEN good_rank = bad_rank THEN '' ELSE good_commit END, bad_commit, failed_at, polluted,
+       gpu_memory_bytes, needs_whole_gpu
+FROM history WHERE series = ?1;
 
 -- name: read_records
 SELECT test, suite, model, simulated, matrix, main, passed, failed, skipped, flaky, seconds, recent,
-       good_commit, bad_commit
+       CASE WHEN good_rank = bad_rank THEN '' ELSE good_commit END, bad_commit
 FROM series JOIN history ON series.id = history.series
 WHERE project = ?1 AND test >= ?2 AND test <= ?3
 ORDER BY test, suite, model, simulated, matrix, main;

@@ -97,6 +97,8 @@ void ReadResult(const json& object, const Secrets& secrets, LineEvent& event) {
   const auto seconds = Optional<double>(object, "seconds");
   event.has_seconds = seconds.has_value();
   attempt.set_seconds(std::clamp(seconds.value_or(0), 0.0, kMaxSeconds));
+  attempt.set_gpu_memory_bytes(
+      std::clamp(Optional<double>(object, "gpu_memory_bytes").value_or(0), 0.0, 1e15));
   event.gpu_fault = Optional<bool>(object, "gpu_fault");
   ForEachEntry(object, "metrics", secrets, event, [&](const std::string& name, const json& value) {
     double& number = (*attempt.mutable_metrics())[name];
@@ -162,6 +164,9 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
       event.test.set_id(Required(object, "id"));
       event.test.set_group(Shorten(secrets, Text(object, "group"), kMaxMessageBytes));
       event.test.set_together(ToUtf8(Clip(Text(object, "together"), kMaxMessageBytes)));
+      if (const auto markers = Optional<std::vector<std::string>>(object, "markers")) {
+        event.test.mutable_markers()->Add(markers->begin(), markers->end());
+      }
       if (const auto skip = Optional<std::string>(object, "skip")) {
         event.test.set_skip(Shorten(secrets, *skip, kMaxMessageBytes));
       }
@@ -169,6 +174,9 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
     case Kind::kListed:
       event.listed.set_max_failures(
           std::clamp(Optional<double>(object, "max_failures").value_or(0), 0.0, 1e9));
+      event.listed.set_processes(
+          std::clamp<double>(Optional<double>(object, "processes").value_or(0), 0, kMaxSlots));
+      event.listed.set_auto_processes(Optional<bool>(object, "auto_processes").value_or(false));
       event.listed.set_keep_order(Optional<bool>(object, "keep_order").value_or(false));
       event.listed.set_verbose(Optional<bool>(object, "verbose").value_or(false));
       event.listed.set_junit_path(ToUtf8(Clip(Text(object, "junit"), kMaxMessageBytes)));

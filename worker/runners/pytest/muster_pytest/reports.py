@@ -27,7 +27,10 @@ def summarise(report: Any) -> str:
     if any(crashes):
         return clip("\ncaused by: ".join(crash.message for crash in crashes if crash))
     lines = report.longreprtext.splitlines()
-    return clip("\n".join([line[1:].strip() for line in lines if line.startswith("E ")] or lines))
+    marked = [line[1:].strip() for line in lines if line.startswith("E ")]
+    if marked and marked[0].startswith('File "'):  # A syntax error names itself last.
+        marked.insert(0, marked.pop())
+    return clip("\n".join(marked or lines))
 
 
 def _traceback(report: pytest.TestReport) -> str:
