@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -74,7 +75,8 @@ absl::Status BlobDirectory::Put(const std::vector<v1::Blob>& blobs) {
   for (const v1::Blob& blob : blobs) {
     if (const auto bytes = Decompress(blob); !bytes.ok()) return Invalid(bytes.status().message());
     const std::string path = PathOf(blob.digest());
-    const std::string partial = absl::StrCat(path, ".", gettid(), ".", absl::GetCurrentTimeNanos());
+    const std::string partial =
+        absl::StrCat(path, ".", syscall(SYS_gettid), ".", absl::GetCurrentTimeNanos());
     RETURN_IF_ERROR(MakeDirectories(path.substr(0, path.rfind('/'))));
     absl::Status status = WriteFile(partial, blob.compressed());
     if (status.ok() && rename(partial.c_str(), path.c_str()) != 0) {

@@ -1,6 +1,7 @@
 #include "coordinator/server/store_reader.h"
 
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "absl/cleanup/cleanup.h"
@@ -12,7 +13,7 @@ namespace muster {
 StoreReader::StoreReader(OpenStore open_store, Priority priority, Loop& loop)
     : open_store_(std::move(open_store)), loop_(loop), thread_([] { return 3600; }) {
   if (priority == Priority::kBackground) {
-    thread_.Post([] { setpriority(PRIO_PROCESS, gettid(), 10); });
+    thread_.Post([] { setpriority(PRIO_PROCESS, syscall(SYS_gettid), 10); });
   }
 }
 

@@ -1,5 +1,6 @@
 #include "worker/process/launcher.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -8,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "absl/strings/numbers.h"
 #include "worker/process/supervisor.h"
 
 namespace muster {
@@ -27,6 +29,18 @@ struct Envelope {
   msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control};
 };
 
+// All but `kept` and the standard streams. glibc 2.28 has no closefrom.
+void CloseOtherDescriptors(int kept) {
+  DIR* const open_ones = opendir("/proc/self/fd");
+  if (open_ones == nullptr) return;
+  while (const dirent* entry = readdir(open_ones)) {
+    int fd = 0;
+    if (!absl::SimpleAtoi(entry->d_name, &fd)) continue;
+    if (fd > STDERR_FILENO && fd != kept && fd != dirfd(open_ones)) close(fd);
+  }
+  closedir(open_ones);
+}
+
 [[noreturn]] void ServeLaunches(int socket) {
   // Out of the terminal's reach and deaf to signals: it must outlast the worker to clean up.
   setsid();
@@ -39,8 +53,7 @@ struct Envelope {
   socket = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   const int null = open("/dev/null", O_RDWR);
   for (int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null, fd);
-  for (int fd = STDERR_FILENO + 1; fd < socket; ++fd) close(fd);
-  closefrom(socket + 1);
+  CloseOtherDescriptors(socket);
 
   while (true) {
     Envelope envelope(kMaxDescriptors);

@@ -27,6 +27,13 @@
 namespace muster {
 namespace {
 
+// From 1, as x86-64 and Arm number them. glibc 2.28 has no sigabbrev_np.
+constexpr const char* kSignalNames[] = {
+    "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+    "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+    "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+static_assert(std::size(kSignalNames) == SIGSYS);
+
 // How long a runner's children get to end by themselves after it.
 constexpr double kLeakSeconds = 0.2;
 // A process stuck in a GPU driver cannot be killed; do not wait for ever.
@@ -244,8 +251,10 @@ std::string Exit::Describe() const {
   }
   if (WIFEXITED(wait_status)) return absl::StrCat("exited with code ", WEXITSTATUS(wait_status));
   const int signal = WTERMSIG(wait_status);
-  if (sigabbrev_np(signal) == nullptr) return absl::StrCat("was killed by signal ", signal);
-  return absl::StrCat("was killed by SIG", sigabbrev_np(signal), " (", sigdescr_np(signal), ")");
+  if (signal < 1 || signal > std::ssize(kSignalNames)) {
+    return absl::StrCat("was killed by signal ", signal);
+  }
+  return absl::StrCat("was killed by SIG", kSignalNames[signal - 1], " (", strsignal(signal), ")");
 }
 
 std::string EncodeCommand(const Command& command) {
