@@ -97,7 +97,7 @@ absl::StatusOr<v1::Suite> ReadSuite(const std::string& name, const TomlTable& ta
       "run runner on env timeout startup_timeout exit_timeout retries allow_empty bin_dir commands "
       "skip_pattern skip_exit_code matrix exclude setup setup_inputs setup_max_age setup_timeout "
       "build expect pass_env artifacts gpus cores slots_per_gpu lock needs group isolate "
-      "max_memory max_processes preload replay_budget",
+      "max_memory max_processes preload replay_budget ranks",
       ' ')));
   v1::Suite suite;
   suite.set_name(name);

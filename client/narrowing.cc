@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "client/recognition.h"
+#include "client/torchrun.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/model/runner_traits.h"
@@ -93,6 +94,9 @@ absl::Status NarrowPytestSuite(const SubmissionOptions& options, const std::stri
   }
   std::erase_if(suites, [&](v1::Suite suite) {
     MoveAssignmentsToEnv(suite);
+    // An error in torchrun's options is told later.
+    if (suite.runner() == v1::RUNNER_KIND_UNSPECIFIED && !TakeRanksFromTorchrun(suite).ok())
+      return false;
     if (suite.runner() != v1::RUNNER_KIND_UNSPECIFIED) return !TraitsOf(suite.runner()).python;
     return !options.runner && !StartsPytest(suite);
   });

@@ -35,32 +35,6 @@ std::string PythonModuleOf(const Words& words) {
   return "";
 }
 
-// The command that "uv run" or its like starts. These hand on the environment and the open
-// descriptors, which are how muster's plugin gets in and reports.
-Words WithoutLauncher(const v1::Suite& suite) {
-  static const LazyRE2 kTakesValue = {
-      "-[pwCP]|--(with(-editable|-requirements)?|(no-|only-)?group|(no-)?extra|package|python|"
-      "project|directory|env-file|config-file|cache-dir|resolution|(default-)?index|index-url)"};
-  Words words(suite.command().begin(), suite.command().end());
-  if (words.size() < 3 || words[1] != "run" ||
-      !RE2::FullMatch(ProgramOf(words), "uv|poetry|pipenv")) {
-    return words;
-  }
-  size_t next = 2;
-  while (next < words.size() && words[next].starts_with('-')) {
-    next += RE2::FullMatch(words[next], *kTakesValue) ? 2 : 1;
-  }
-  words.erase(words.begin(), words.begin() + static_cast<ptrdiff_t>(std::min(next, words.size())));
-  return words;
-}
-
-// The name of the tool, whether it is run as a program or as a module.
-std::string ToolOf(const v1::Suite& suite) {
-  const Words words = WithoutLauncher(suite);
-  const std::string module = PythonModuleOf(words);
-  return module.empty() ? ProgramOf(words) : module;
-}
-
 bool IsGoogleTestProgram(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const off_t size = lseek(file.get(), 0, SEEK_END);
@@ -78,6 +52,28 @@ bool IsGoogleTestProgram(const std::string& path) {
 }
 
 }  // namespace
+
+Words WithoutLauncher(Words words) {
+  static const LazyRE2 kTakesValue = {
+      "-[pwCP]|--(with(-editable|-requirements)?|(no-|only-)?group|(no-)?extra|package|python|"
+      "project|directory|env-file|config-file|cache-dir|resolution|(default-)?index|index-url)"};
+  if (words.size() < 3 || words[1] != "run" ||
+      !RE2::FullMatch(ProgramOf(words), "uv|poetry|pipenv")) {
+    return words;
+  }
+  size_t next = 2;
+  while (next < words.size() && words[next].starts_with('-')) {
+    next += RE2::FullMatch(words[next], *kTakesValue) ? 2 : 1;
+  }
+  words.erase(words.begin(), words.begin() + static_cast<ptrdiff_t>(std::min(next, words.size())));
+  return words;
+}
+
+std::string ToolOf(const v1::Suite& suite) {
+  const Words words = WithoutLauncher({suite.command().begin(), suite.command().end()});
+  const std::string module = PythonModuleOf(words);
+  return module.empty() ? ProgramOf(words) : module;
+}
 
 absl::StatusOr<std::string> FindCommand(const v1::Suite& suite, const std::string& directory) {
   const auto own_path = suite.env().find("PATH");

@@ -1,11 +1,19 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "muster/v1/run.pb.h"
 
 namespace muster {
+
+// The command that "uv run" or its like starts. These hand on the environment and the open
+// descriptors, which are how muster's plugin gets in and reports.
+std::vector<std::string> WithoutLauncher(std::vector<std::string> words);
+
+// The name of the tool that the suite runs, whether as a program or as a module.
+std::string ToolOf(const v1::Suite& suite);
 
 // The file that the suite's command would run in `directory` on this machine.
 absl::StatusOr<std::string> FindCommand(const v1::Suite& suite, const std::string& directory);

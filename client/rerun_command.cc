@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/recognition.h"
 #include "client/reports/phrases.h"
+#include "client/torchrun.h"
 #include "common/base/duration.h"
 #include "common/base/text.h"
 #include "common/model/names.h"
@@ -67,7 +68,8 @@ void AddPlace(const RerunContext& context, const v1::RunSpec& spec, const v1::Le
 
 void AddSettings(const SubmissionOptions& options, const v1::RunSpec& spec, const v1::Suite& suite,
                  const RunRecord::Test& test, Words& words) {
-  const bool recognised = IsConfigured(spec) || (!suite.command().empty() && StartsPytest(suite));
+  const bool recognised = IsConfigured(spec) || (!suite.command().empty() && StartsPytest(suite)) ||
+                          (suite.ranks() > 0 && !options.command.empty());
   if (options.runner || !recognised) words.insert(words.end(), {"--runner", Name(suite.runner())});
   if (test.outcome == v1::OUTCOME_TIMED_OUT) {
     words.push_back(absl::StrCat("--timeout=", ToSeconds(suite.timeout()), "s"));
@@ -91,7 +93,7 @@ void AddArguments(const SubmissionOptions& options, const v1::RunSpec& spec, con
       rest.push_back(absl::StrCat(name, "=", value));
     }
     if (!rest.empty()) rest.insert(rest.begin(), "env");
-    rest.insert(rest.end(), suite.command().begin(), suite.command().end());
+    std::ranges::copy(CommandWithRanks(suite), std::back_inserter(rest));
     if (rest.empty() && !suite.commands().empty()) rest = {"sh", "-c", suite.commands(0)};
   }
   for (const std::string& seed : SeedOptions(leg)) {

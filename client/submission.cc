@@ -9,6 +9,7 @@
 #include "client/project.h"
 #include "client/recognition.h"
 #include "client/suite_config.h"
+#include "client/torchrun.h"
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -94,6 +95,7 @@ absl::Status Finish(const SubmissionOptions& options, const std::string& directo
   }
   if (suite.runner() == v1::RUNNER_KIND_UNSPECIFIED || TraitsOf(suite.runner()).python) {
     MoveAssignmentsToEnv(suite);
+    RETURN_IF_ERROR(TakeRanksFromTorchrun(suite));
     RETURN_IF_ERROR(CheckCanBeSharded(suite));
   }
   if (suite.runner() == v1::RUNNER_KIND_UNSPECIFIED) {

@@ -97,14 +97,19 @@ absl::Status ReadPlacement(const TomlTable& table, v1::Suite& suite) {
   suite.set_whole_groups(group.has_value());
   ASSIGN_OR_RETURN(const auto isolate, table.Bool("isolate"));
   suite.set_isolate(isolate.value_or(false));
+  ASSIGN_OR_RETURN(const auto ranks, table.Integer("ranks", 1, kMaxRanks));
+  suite.set_ranks(ranks.value_or(0));
   ASSIGN_OR_RETURN(const auto needs, table.NamedTables("needs"));
   for (const auto& [name, entry] : needs) {
-    RETURN_IF_ERROR(entry.Expect({"tests", "on", "gpus", "cores", "slots_per_gpu", "lock"}));
+    RETURN_IF_ERROR(
+        entry.Expect({"tests", "on", "gpus", "cores", "slots_per_gpu", "lock", "ranks"}));
     v1::Need& need = *suite.add_needs();
     need.set_name(name);
     RETURN_IF_ERROR(Read(entry, "tests", *need.mutable_tests()));
     RETURN_IF_ERROR(Read(entry, "on", *need.mutable_on()));
     RETURN_IF_ERROR(ReadResources(entry, *need.mutable_resources()));
+    ASSIGN_OR_RETURN(const auto own_ranks, entry.Integer("ranks", 1, kMaxRanks));
+    need.set_ranks(own_ranks.value_or(0));
   }
   return absl::OkStatus();
 }

@@ -17,6 +17,8 @@ muster_library(muster_runners
           runners/line/kernel_command.cc runners/line/line_event.cc runners/line/line_process.cc
           runners/line/line_runner.cc runners/pytest/controller.cc runners/pytest/fork_server.cc
           runners/pytest/plugin.cc runners/pytest/session_part.cc runners/pytest/written_files.cc
+          runners/ranks/port.cc runners/ranks/rank_blame.cc runners/ranks/rank_errors.cc
+          runners/ranks/rank_group.cc runners/ranks/rank_results.cc runners/ranks/torchrun.cc
   LINKS muster_process muster_blobs pugixml::pugixml)
 file(GLOB pytest_plugin CONFIGURE_DEPENDS runners/pytest/muster_pytest/*.py)
 muster_embed(muster_runners pytest_plugin.inc ${pytest_plugin})

@@ -15,6 +15,7 @@
 #include "worker/hardware/masks.h"
 #include "worker/hardware/probe.h"
 #include "worker/runners/pytest/controller.h"
+#include "worker/runners/ranks/torchrun.h"
 #include "worker/versions.h"
 
 namespace muster {
@@ -44,7 +45,9 @@ RunnerSetup Prepare(const v1::Lease& lease, const v1::Inventory& inventory) {
     environment[name] = value;
     absl::StrAppend(&setup.rerun_prefix, ShellQuote(name), "=", ShellQuote(value), " ");
   }
-  environment.emplace("OMP_NUM_THREADS", absl::StrCat(lease.cores()));
+  environment.emplace(
+      "OMP_NUM_THREADS",
+      absl::StrCat(std::max(lease.cores() / std::max(lease.suite().ranks(), 1U), 1U)));
   environment["MUSTER_HARDWARE"] = lease.hardware().model();
   environment["MUSTER_SLOT"] = absl::StrCat(lease.number());
   const uint32_t sharing = std::max(lease.suite().resources().slots_per_gpu(), 1U);
@@ -168,6 +171,7 @@ absl::StatusOr<bool> Slot::Serve(const v1::Lease& lease, const v1::Inventory& in
   setup.command.limits = {
       suite.max_memory_bytes() > 0 ? suite.max_memory_bytes() : UsableMemory() / 5 * 4,
       suite.max_processes() > 0 ? suite.max_processes() : kDefaultMaxProcesses};
+  if (suite.ranks() > 0) RETURN_IF_ERROR(ReplaceTorchrun(setup, mailbox_));
   if (!TraitsOf(suite.runner()).has_session) return Drive(lease, std::move(setup));
 
   setup.session =

@@ -46,6 +46,7 @@ Json ToJson(const v1::Attempt& attempt, size_t& spare_bytes) {
     json["slot"] = attempt.slot();
     json["began"] = Number(std::round(attempt.began() * 1e3) / 1e3);
   }
+  if (attempt.has_rank()) json["rank"] = attempt.rank();
   if (attempt.gpu_fault()) json["gpu_fault"] = true;
   if (attempt.interrupted()) json["interrupted"] = true;
   if (attempt.check() != v1::CHECK_UNSPECIFIED) json["check"] = Name(attempt.check());

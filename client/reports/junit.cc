@@ -78,6 +78,7 @@ void DescribeTest(const RunRecord::Test& test, Node test_case, bool native) {
   for (const auto& metric : attempt.metrics()) {
     properties[metric.first] = absl::StrCat(metric.second);
   }
+  if (attempt.has_rank()) properties["rank"] = absl::StrCat(attempt.rank());
   if (native) AddProperties(test_case, std::exchange(properties, {}));
 
   const bool failed = IsFailure(test.outcome);

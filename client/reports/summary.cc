@@ -85,10 +85,11 @@ class Problems {
     const v1::Attempt& failed = *test.LastFailure();
     const std::string tries =
         test.attempts().size() > 1 ? ", " + Plural(test.attempts().size(), "attempt") : "";
+    const std::string rank = failed.has_rank() ? absl::StrCat(", rank ", failed.rank()) : "";
     absl::StrAppend(&text_, "\n", Badge(test, paint_), " ", LegTitle(member.leg->summary), " ",
                     paint_.Bold(PrintableLine(test.id)),
                     paint_.Faint(absl::StrCat(" (", FormatSeconds(failed.seconds()), " on ",
-                                              PrintableLine(failed.worker()), tries, ")")),
+                                              PrintableLine(failed.worker()), rank, tries, ")")),
                     "\n");
     if (in_full) {
       text_ += Indented(failed.traceback().empty() ? failed.message() : failed.traceback(), paint_);

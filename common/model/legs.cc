@@ -56,6 +56,13 @@ bool MayHaveTests(const v1::Need& need, const v1::Suite& suite) {
   return suite.only_tests().empty();
 }
 
+bool MayBeGpu(const std::string& on) {
+  const auto selector = Selector::Parse(on);
+  return selector.ok() && std::ranges::any_of(selector->Candidates(), [](const v1::Hardware& one) {
+           return one.platform() != "cpu";
+         });
+}
+
 const v1::RunSpec::Choice* ChoiceOf(const v1::RunSpec& spec, const v1::Leg& leg) {
   for (const v1::RunSpec::Choice& choice : spec.only()) {
     if (choice.leg() == leg.name()) return &choice;
@@ -111,12 +118,16 @@ v1::Suite SuiteOfLeg(const v1::RunSpec& spec, const v1::Leg& leg) {
     v1::Resources& resources = *suite.mutable_resources();
     const bool shares =
         need.resources().slots_per_gpu() > 0 || need.resources().auto_slots_per_gpu();
-    if (shares || need.resources().gpus() > 0) {
+    if (need.ranks() > 0) suite.set_ranks(need.ranks());
+    if (shares || need.resources().gpus() > 0 || need.ranks() > 0) {
       resources.clear_gpus();
       resources.clear_slots_per_gpu();
       resources.clear_auto_slots_per_gpu();
     }
     resources.MergeFrom(need.resources());
+  }
+  if (suite.ranks() > 0 && suite.resources().gpus() == 0 && MayBeGpu(leg.on())) {
+    suite.mutable_resources()->set_gpus(suite.ranks());
   }
   const v1::RunSpec::Choice* choice = ChoiceOf(spec, leg);
   if (choice != nullptr && !choice->tests().empty()) *suite.mutable_only_tests() = choice->tests();

@@ -111,7 +111,18 @@ absl::Status CheckResources(const v1::Resources& resources) {
   return absl::OkStatus();
 }
 
+absl::Status CheckRanks(const v1::Suite& suite, uint32_t ranks, const v1::Resources& resources) {
+  if (ranks > 0 && !TraitsOf(suite.runner()).python) return Invalid("ranks is only for pytest");
+  if (ranks > kMaxRanks) return Invalid("ranks is at most ", kMaxRanks);
+  if (ranks > 1 && resources.gpus() == 0 &&
+      (resources.slots_per_gpu() > 1 || resources.auto_slots_per_gpu())) {
+    return Invalid("each rank gets a GPU, so its slots cannot share one unless gpus is 1");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckNeeds(const v1::Suite& suite) {
+  RETURN_IF_ERROR(CheckRanks(suite, suite.ranks(), suite.resources()));
   RETURN_IF_ERROR(CheckResources(suite.resources()));
   std::set<std::string> names;
   for (const v1::Need& need : suite.needs()) {
@@ -120,6 +131,8 @@ absl::Status CheckNeeds(const v1::Suite& suite) {
     }
     if (!need.on().empty()) RETURN_IF_ERROR(Selector::Parse(need.on()).status());
     RETURN_IF_ERROR(CheckResources(need.resources()));
+    RETURN_IF_ERROR(
+        CheckRanks(suite, need.ranks() > 0 ? need.ranks() : suite.ranks(), need.resources()));
   }
   return absl::OkStatus();
 }

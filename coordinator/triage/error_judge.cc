@@ -20,7 +20,7 @@ v1::Baseline::Error ErrorJudge::Describe(const v1::LegError& error) const {
   v1::Attempt failure;
   // So its output counts, as far as the suite's frames go.
   failure.set_outcome(v1::OUTCOME_CRASHED);
-  failure.set_message(error.message());
+  failure.set_message(WithoutRanks(error.message()));
   // Only a crash's dump has the suite's frames first. A traceback ends with its exception.
   const bool dumped = error.output().find("(most recent call first)") != std::string::npos;
   dumped ? failure.set_output(error.output()) : failure.set_traceback(error.output());

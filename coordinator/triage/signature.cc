@@ -156,8 +156,20 @@ std::string Gist(const v1::Attempt& failure, bool only_output_tells) {
 
 }  // namespace
 
+std::string WithoutRanks(std::string message) {
+  static const LazyRE2 kLabel = {R"(^ranks? \d+(?:, \d+)*: )"};
+  RE2::Replace(&message, *kLabel, "");
+  return message;
+}
+
 Fingerprint FingerprintOf(const v1::Attempt& failure, v1::RunnerKind runner,
                           const std::string& root) {
+  if (failure.has_rank()) {
+    v1::Attempt plain = failure;
+    plain.clear_rank();
+    plain.set_message(WithoutRanks(failure.message()));
+    return FingerprintOf(plain, runner, root);
+  }
   const bool only_output_tells = TraitsOf(runner).test_is_process || failure.message().empty() ||
                                  absl::StrContains(failure.message(), "CalledProcessError");
   // Each part ends its line, or noise at its end would run into the next.

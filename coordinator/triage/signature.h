@@ -20,4 +20,7 @@ struct Fingerprint {
 Fingerprint FingerprintOf(const v1::Attempt& failure, v1::RunnerKind runner,
                           const std::string& root);
 
+// Without a leading "rank 2: ". Where several ranks fail alike, chance picks the one that is named.
+std::string WithoutRanks(std::string message);
+
 }  // namespace muster

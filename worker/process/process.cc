@@ -17,7 +17,6 @@
 namespace muster {
 namespace {
 
-constexpr double kGraceSeconds = 2;
 constexpr double kKillSeconds = 15;
 // More than a pipe can hold, so that only a writer who never stops is cut short.
 constexpr int kMaxReadsInDrain = 32;
@@ -77,7 +76,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(Command command, OnOutpu
 
 Process::~Process() {
   on_output_ = [](std::string_view) {};
-  SignalAndWait(SIGKILL, kKillSeconds);
+  KillAt(0);
 }
 
 bool Process::Wait(std::span<pollfd> others, double deadline) {
@@ -123,16 +122,33 @@ void Process::DrainOutput() {
   }
 }
 
-void Process::SignalAndWait(char signal, double seconds) {
-  if (exit_) return;
-  send(control_.get(), &signal, 1, MSG_NOSIGNAL);
-  Wait({}, MonotonicSeconds() + seconds);
+void Process::AddDescriptors(std::vector<pollfd>& fds) const {
+  if (!exit_) fds.insert(fds.end(), {{output_.get(), POLLIN}, {control_.get(), POLLIN}});
+}
+
+void Process::Check() {
+  std::vector<pollfd> fds;
+  AddDescriptors(fds);
+  if (poll(fds.data(), fds.size(), 0) <= 0) return;
+  if (fds[0].revents != 0) on_output_(mask_.Pass(ReadSome(output_)));
+  if (fds[1].revents != 0) ReadExit();
+}
+
+void Process::Signal(int signal) {
+  const char byte = static_cast<char>(signal);
+  if (!exit_) send(control_.get(), &byte, 1, MSG_NOSIGNAL);
+}
+
+void Process::KillAt(double deadline) {
+  Wait({}, deadline);
+  Signal(SIGKILL);
+  Wait({}, MonotonicSeconds() + kKillSeconds);
+  if (!exit_) exit_ = Exit{SIGKILL};
 }
 
 void Process::Terminate(int signal) {
-  SignalAndWait(static_cast<char>(signal), kGraceSeconds);
-  SignalAndWait(SIGKILL, kKillSeconds);
-  if (!exit_) exit_ = Exit{SIGKILL};
+  Signal(signal);
+  KillAt(MonotonicSeconds() + kGraceSeconds);
 }
 
 }  // namespace muster

@@ -31,6 +31,8 @@ class Process {
   // Gets standard output and error together, with the command's secrets masked, during the calls
   // below.
   using OnOutput = std::function<void(std::string_view)>;
+  // Between a signal and the kill that follows it.
+  static constexpr double kGraceSeconds = 2;
 
   // Looks `arguments[0]` up in the command's own PATH. `extra` become kFirstExtraDescriptor and up.
   // StartLauncher must have been called.
@@ -45,6 +47,13 @@ class Process {
   void DrainOutput();
   // Sends its group `signal` and, after a grace period, kills all that is left.
   void Terminate(int signal);
+  // The two halves of Terminate.
+  void Signal(int signal);
+  void KillAt(double deadline);
+
+  // For one who waits for several processes: poll these, and then call Check, which never waits.
+  void AddDescriptors(std::vector<pollfd>& fds) const;
+  void Check();
 
   // How many of its processes are copies of another, made by fork(). It reads /proc.
   size_t CountForks();
@@ -61,7 +70,6 @@ class Process {
         control_(std::move(control)),
         output_(std::move(output)),
         on_output_(std::move(on_output)) {}
-  void SignalAndWait(char signal, double seconds);
   void ReadExit();
 
   const int fork_server_;

@@ -135,7 +135,9 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
                                                              {"join", Kind::kJoin},
                                                              {"input", Kind::kInput},
                                                              {"one_process", Kind::kOneProcess},
-                                                             {"session", Kind::kSession}};
+                                                             {"session", Kind::kSession},
+                                                             {"meet", Kind::kMeet},
+                                                             {"failing", Kind::kFailing}};
   if (!object.is_object()) throw std::invalid_argument("it is not a JSON object");
   const auto kind = kinds->find(Required(object, "event"));
   if (kind == kinds->end()) throw std::invalid_argument("there is no such event");
@@ -187,6 +189,9 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
       break;
     case Kind::kResult:
       event.id = Required(object, "id");
+      ReadResult(object, secrets, event);
+      break;
+    case Kind::kFailing:
       ReadResult(object, secrets, event);
       break;
     case Kind::kError:
@@ -245,5 +250,11 @@ std::string OutcomesCommand(const v1::Order::SumUp& order) {
 std::string FinishCommand(bool failed) {
   return json({{"op", "finish"}, {"failed", failed}}).dump();
 }
+
+std::string VariablesCommand(const std::map<std::string, std::string>& variables) {
+  return json({{"op", "variables"}, {"variables", variables}}).dump();
+}
+
+std::string GoCommand() { return R"({"op":"go"})"; }
 
 }  // namespace muster

@@ -33,6 +33,9 @@ struct LineEvent {
     kInput,
     kOneProcess,
     kSession,
+    // And these only between a RankGroup and its ranks. `failing` has the fields of a result.
+    kMeet,
+    kFailing,
   };
   Kind kind = Kind::kReady;
 
@@ -67,5 +70,7 @@ std::string InputCommand(const v1::NodeInput& input);
 std::string PrepareCommand(const v1::Order::Prepare& order);
 std::string OutcomesCommand(const v1::Order::SumUp& order);
 std::string FinishCommand(bool failed);
+std::string VariablesCommand(const std::map<std::string, std::string>& variables);
+std::string GoCommand();
 
 }  // namespace muster

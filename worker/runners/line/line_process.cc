@@ -25,16 +25,17 @@ constexpr double kForkSeconds = 0.1;
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LineProcess>> LineProcess::Start(Command command, Mailbox& mailbox,
-                                                                int abort_signal) {
+                                                                int abort_signal,
+                                                                std::optional<uint32_t> rank) {
   ASSIGN_OR_RETURN(Pipe commands, Pipe::Create(Pipe::Direction::kToChild));
   ASSIGN_OR_RETURN(Pipe events, Pipe::Create(Pipe::Direction::kFromChild));
   command.environment["MUSTER_COMMAND_FD"] = absl::StrCat(kFirstExtraDescriptor);
   command.environment["MUSTER_EVENT_FD"] = absl::StrCat(kFirstExtraDescriptor + 1);
   command.environment["MUSTER_OFFER_FD"] = absl::StrCat(kFirstExtraDescriptor + 2);
-  std::unique_ptr<LineProcess> self(new LineProcess(mailbox, abort_signal));
+  std::unique_ptr<LineProcess> self(new LineProcess(mailbox, abort_signal, rank));
   const auto on_output = [own = self.get()](std::string_view bytes) {
     own->output_.Append(bytes);
-    if (own->live_) own->mailbox_.ReportOutput(bytes);
+    if (own->live_) own->ShowLive(bytes);
   };
   ASSIGN_OR_RETURN(self->process_, Process::Start(std::move(command), on_output,
                                                   {commands.theirs.get(), events.theirs.get(),
@@ -46,6 +47,17 @@ absl::StatusOr<std::unique_ptr<LineProcess>> LineProcess::Start(Command command,
 
 LineProcess::~LineProcess() {
   if (process_ != nullptr && !process_->exit() && record_.tests_run() > 0) mailbox_.MarkCutShort();
+}
+
+void LineProcess::ShowLive(std::string_view bytes) {
+  if (!rank_) return mailbox_.ReportOutput(bytes);
+  live_lines_.Append(bytes);
+  if (live_lines_.rest().size() > kMaxOutputBytes) live_lines_.Append("\n");
+  std::string text;
+  while (const auto line = live_lines_.NextLine()) {
+    if (!line->empty()) absl::StrAppend(&text, "[rank ", *rank_, "] ", std::string(*line), "\n");
+  }
+  mailbox_.ReportOutput(text);
 }
 
 void LineProcess::Send(const std::string& command) {
@@ -123,6 +135,7 @@ bool LineProcess::Accept(std::string_view line) {
   }
   switch (event->kind) {
     case LineEvent::Kind::kError:
+      if (rank_) break;
       has_reported_error_ = true;
       mailbox_.ReportError(event->error_kind, event->attempt.message(), event->attempt.output(),
                            event->path);
@@ -171,54 +184,76 @@ bool LineProcess::Accept(std::string_view line) {
   return true;
 }
 
-LineProcess::Heard LineProcess::Listen(double deadline, bool unhurried) {
+std::optional<LineProcess::Heard> LineProcess::NextHeard() {
   while (!violation_) {
     if (const auto line = lines_.NextLine()) {
       if (Accept(*line)) return Heard::kEvent;
     } else if (lines_.rest().size() > kMaxLineBytes) {
       Reject(absl::StrCat("a line is longer than ", kMaxLineBytes, " bytes"));
-    } else if (process_->exit()) {
-      if (lines_.ReadFrom(events_)) continue;
+    } else if (!process_->exit()) {
+      return std::nullopt;
+    } else if (!lines_.ReadFrom(events_)) {
       // A runner that was killed may well stop in the middle of a line.
-      if (process_->exit()->Succeeded() &&
-          !absl::StripAsciiWhitespace(std::string(lines_.rest())).empty()) {
+      if (exit().Succeeded() && !absl::StripAsciiWhitespace(std::string(lines_.rest())).empty()) {
         violation_ = "broke the line protocol: its last line has no end";
       }
       break;
-    } else if (mailbox_.aborted()) {
-      if (record_.tests_run() > 0) mailbox_.MarkCutShort();
-      commands_.Close();
-      process_->Terminate(abort_signal_);
-      return Heard::kAborted;
-    } else {
-      if (paused_) deadline = INFINITY;
-      if (unhurried) absl::SleepFor(kGather);
-      pollfd fds[] = {{mailbox_.doorbell(), POLLIN},
-                      {events_.get(), POLLIN},
-                      {unsent_.empty() ? -1 : commands_.get(), POLLOUT}};
-      // An answer that came in time counts, even if this thread was held up.
-      const bool releases = record_.holds() && !record_.spent() && release_at_ < deadline;
-      const bool woken = process_->Wait(fds, releases ? release_at_ : deadline);
-      const bool in_time = woken || releases;
-      Flush();
-      const bool heard = lines_.ReadFrom(events_);
-      if (releases && !woken && !heard) record_.Release();
-      if (!in_time && (!heard || std::exchange(late_, true))) {
-        process_->Terminate(SIGTERM);
-        return Heard::kTimedOut;
-      }
-      if (in_time) late_ = false;
-      if (fds[0].revents != 0) {
-        mailbox_.Acknowledge();
-        return Heard::kDoorbell;
-      }
     }
   }
   return Heard::kEnded;
 }
 
+void LineProcess::AddDescriptors(std::vector<pollfd>& fds) const {
+  if (process_->exit()) return;
+  process_->AddDescriptors(fds);
+  fds.insert(fds.end(),
+             {{events_.get(), POLLIN}, {unsent_.empty() ? -1 : commands_.get(), POLLOUT}});
+}
+
+std::optional<LineProcess::Heard> LineProcess::Check() {
+  if (const std::optional<Heard> heard = NextHeard()) return heard;
+  Flush();
+  process_->Check();
+  lines_.ReadFrom(events_);
+  return NextHeard();
+}
+
+LineProcess::Heard LineProcess::Listen(double deadline, bool unhurried) {
+  while (true) {
+    if (const std::optional<Heard> heard = NextHeard()) return *heard;
+    if (mailbox_.aborted()) {
+      if (record_.tests_run() > 0) mailbox_.MarkCutShort();
+      commands_.Close();
+      process_->Terminate(abort_signal_);
+      return Heard::kAborted;
+    }
+    if (paused_) deadline = INFINITY;
+    if (unhurried) absl::SleepFor(kGather);
+    pollfd fds[] = {{mailbox_.doorbell(), POLLIN},
+                    {events_.get(), POLLIN},
+                    {unsent_.empty() ? -1 : commands_.get(), POLLOUT}};
+    // An answer that came in time counts, even if this thread was held up.
+    const bool releases = record_.holds() && !record_.spent() && release_at_ < deadline;
+    const bool woken = process_->Wait(fds, releases ? release_at_ : deadline);
+    const bool in_time = woken || releases;
+    Flush();
+    const bool heard = lines_.ReadFrom(events_);
+    if (releases && !woken && !heard) record_.Release();
+    if (!in_time && (!heard || std::exchange(late_, true))) {
+      process_->Terminate(SIGTERM);
+      return Heard::kTimedOut;
+    }
+    if (in_time) late_ = false;
+    if (fds[0].revents != 0) {
+      mailbox_.Acknowledge();
+      return Heard::kDoorbell;
+    }
+  }
+}
+
 std::string LineProcess::TakeOutput() {
   process_->DrainOutput();
+  if (!live_lines_.rest().empty()) ShowLive("\n");
   if (!process_->exit()) return output_.Take();
   std::string output;
   for (const std::string& path : std::exchange(spools_, {})) {

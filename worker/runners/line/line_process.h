@@ -9,53 +9,49 @@
 #include "common/model/limits.h"
 #include "worker/process/line_buffer.h"
 #include "worker/process/process.h"
-#include "worker/runners/line/line_event.h"
-#include "worker/runners/process_record.h"
+#include "worker/runners/line/line_peer.h"
 
 namespace muster {
 
-// One process that speaks the line protocol. It passes errors, warnings and live output on by
-// itself, and hands its owner the other events one by one.
+// One process that speaks the line protocol.
 //
 // A child that a test forks can give a result before the runner gives its own. So a result that is
 // no failure waits until the runner has gone on, and a second one that differs makes it a failure.
-class LineProcess {
+class LineProcess : public LinePeer {
  public:
-  enum class Heard {
-    kEvent,
-    kDoorbell,
-    // After any of these the process is gone.
-    kEnded,  // It exited, was killed, or broke the protocol: see ending().
-    kTimedOut,
-    kAborted,
-  };
-
-  // `abort_signal` is what it gets first when the slot is aborted.
+  // `abort_signal` is what it gets first when the slot is aborted. A process that is one `rank` of
+  // a group marks its live output, and leaves its errors to its owner.
   static absl::StatusOr<std::unique_ptr<LineProcess>> Start(Command command, Mailbox& mailbox,
-                                                            int abort_signal);
-  ~LineProcess();
+                                                            int abort_signal,
+                                                            std::optional<uint32_t> rank = {});
+  ~LineProcess() override;
 
-  // With `unhurried`, it lets events gather for a few milliseconds before it reads more.
-  Heard Listen(double deadline, bool unhurried = false);
-  LineEvent& event() { return event_; }
-  void Send(const std::string& command);
-  // Tells it to exit, after the commands that it has been sent.
-  void HangUp();
-  // Ends it for sending the latest event out of turn.
-  void Reject(const std::string& why);
+  Heard Listen(double deadline, bool unhurried = false) override;
+  LineEvent& event() override { return event_; }
+  void Send(const std::string& command) override;
+  void HangUp() override;
+  void Reject(const std::string& why) override;
 
-  // What it wrote since the last call and, once it is gone, what it had held back.
-  std::string TakeOutput();
-  // "exited with code 3", for example.
-  std::string ending() const { return violation_.value_or(process_->exit()->Describe()); }
-  bool ended_well() const { return !violation_ && process_->exit()->Succeeded(); }
-  bool has_reported_error() const { return has_reported_error_; }
-  const Exit& exit() const { return *process_->exit(); }
-  ProcessRecord& record() { return record_; }
+  std::string TakeOutput() override;
+  bool has_reported_error() const override { return has_reported_error_; }
+  ProcessRecord& record() override { return record_; }
+
+  std::string ending() const override { return violation_.value_or(exit().Describe()); }
+  bool ended_well() const override { return !violation_ && exit().Succeeded(); }
+  const Exit& exit() const override { return *process_->exit(); }
+
+  // As in Process. Check gives kEvent, kEnded or nothing.
+  void AddDescriptors(std::vector<pollfd>& fds) const;
+  std::optional<Heard> Check();
+  void Signal(int signal) { process_->Signal(signal); }
+  void KillAt(double deadline) { process_->KillAt(deadline); }
 
  private:
-  LineProcess(Mailbox& mailbox, int abort_signal)
-      : mailbox_(mailbox), abort_signal_(abort_signal), record_(mailbox) {}
+  LineProcess(Mailbox& mailbox, int abort_signal, std::optional<uint32_t> rank)
+      : mailbox_(mailbox), abort_signal_(abort_signal), rank_(rank), record_(mailbox) {}
+  // Goes through what has been read, as far as an event for the owner or the end of the process.
+  std::optional<Heard> NextHeard();
+  void ShowLive(std::string_view bytes);
   // Returns whether the event was one for the owner.
   bool Accept(std::string_view line);
   bool AcceptResult(const LineEvent& result);
@@ -67,6 +63,7 @@ class LineProcess {
 
   Mailbox& mailbox_;
   const int abort_signal_;
+  const std::optional<uint32_t> rank_;
   ProcessRecord record_;
   ClippedBuffer output_{kMaxOutputBytes};
   std::vector<std::string> spools_;
@@ -77,7 +74,8 @@ class LineProcess {
   LineEvent event_;
   bool hung_up_ = false;
   bool live_ = false;
-  bool paused_ = false;  // No deadline holds, as someone is debugging it.
+  LineBuffer live_lines_;  // Of a rank, so that its lines do not mix with others'.
+  bool paused_ = false;    // No deadline holds, as someone is debugging it.
   bool has_reported_error_ = false;
   bool late_ = false;
   bool warned_of_cut_ = false;

@@ -10,6 +10,8 @@
 #include "worker/runners/gpu_fault.h"
 #include "worker/runners/pytest/plugin.h"
 #include "worker/runners/pytest/session_part.h"
+#include "worker/runners/ranks/rank_group.h"
+#include "worker/runners/ranks/rank_results.h"
 
 namespace muster {
 namespace {
@@ -38,15 +40,21 @@ std::string LineRunner::DescribeEnd(Heard heard, double limit) const {
                                    : process_->ending();
 }
 
+void LineRunner::ReportError(v1::ErrorKind kind, const std::string& message,
+                             const std::string& output, const std::string& path) const {
+  const std::optional<uint32_t> rank = process_->rank();
+  mailbox_.ReportError(kind, rank ? RankLabel({*rank}) + message : message, output, path);
+}
+
 void LineRunner::Fail(v1::ErrorKind kind, Heard heard, const std::string& doing,
                       const std::string& path, std::string output) {
   if (heard != Heard::kAborted) {
     const double limit = ToSeconds(kind == v1::ERROR_KIND_EXIT ? setup_.suite.exit_timeout()
                                                                : setup_.suite.startup_timeout());
-    mailbox_.ReportError(kind,
-                         absl::StrCat(path.empty() ? "" : path + ": ", "the runner ",
-                                      DescribeEnd(heard, limit), " ", doing),
-                         output.append(process_->TakeOutput()), path);
+    ReportError(kind,
+                absl::StrCat(path.empty() ? "" : path + ": ", "the runner ",
+                             DescribeEnd(heard, limit), " ", doing),
+                output.append(process_->TakeOutput()), path);
   }
   process_.reset();
 }
@@ -112,6 +120,13 @@ LineRunner::Heard LineRunner::AwaitReady(std::string& file) {
   }
 }
 
+absl::StatusOr<std::unique_ptr<LinePeer>> LineRunner::Launch(Command command) {
+  if (const uint32_t ranks = setup_.suite.ranks(); ranks > 0) {
+    return RankGroup::Start(command, ranks, mailbox_, abort_signal_);
+  }
+  return LineProcess::Start(std::move(command), mailbox_, abort_signal_);
+}
+
 bool LineRunner::Start() {
   while (!mailbox_.closing()) {
     const std::set<std::string> left_out = mailbox_.left_out();
@@ -127,8 +142,7 @@ bool LineRunner::Start() {
       command.fork_server = fork_server_->socket();
     }
     if (setup_.session != nullptr) setup_.session->BeginStartup();
-    auto process =
-        written.ok() ? LineProcess::Start(std::move(command), mailbox_, abort_signal_) : written;
+    auto process = written.ok() ? Launch(std::move(command)) : written;
     if (!process.ok()) {
       mailbox_.ReportError(ErrorKindOf(process.status()), Message(process.status()));
       return false;
@@ -252,7 +266,8 @@ void LineRunner::Report(const Turn& turn, v1::Attempt attempt, std::optional<boo
     attempt.set_rerun(absl::StrCat(setup_.rerun_prefix, ShellJoin(rerun_), " ",
                                    ShellQuote(turn.select.empty() ? turn.test.id : turn.select)));
   }
-  if (setup_.session != nullptr && EndedItsProcess(attempt.outcome())) {
+  if (attempt.has_rank()) attempt.mutable_message()->insert(0, RankLabel({attempt.rank()}));
+  if (setup_.session != nullptr && (EndedItsProcess(attempt.outcome()) || attempt.has_rank())) {
     setup_.session->NoteLoss(turn.test.id, attempt);
   }
   process_->record().Report(turn.test, std::move(attempt), probed);
@@ -280,9 +295,8 @@ bool LineRunner::ReportLoss(const Turn& turn, Heard heard) {
   if (shared) {
     // No retry of the test, and no rule for it, may excuse this.
     attempt.set_output(process_->TakeOutput());
-    mailbox_.ReportError(v1::ERROR_KIND_EXIT,
-                         absl::StrCat("the runner ", end, " while it ", turn.shared_work),
-                         attempt.output());
+    ReportError(v1::ERROR_KIND_EXIT,
+                absl::StrCat("the runner ", end, " while it ", turn.shared_work), attempt.output());
   }
   // A process that breaks down before its first test is no better for any other.
   const bool blameless = !turn.started && (shared || heard != Heard::kTimedOut);
@@ -295,6 +309,7 @@ bool LineRunner::ReportLoss(const Turn& turn, Heard heard) {
   attempt.set_outcome(heard == Heard::kTimedOut ? v1::OUTCOME_TIMED_OUT : v1::OUTCOME_CRASHED);
   attempt.set_seconds(std::min(MonotonicSeconds(), turn.deadline) - turn.began);
   attempt.set_message("its process " + end);
+  if (const std::optional<uint32_t> rank = process_->rank()) attempt.set_rank(*rank);
   Report(turn, std::move(attempt));
   process_.reset();
   return true;
@@ -386,10 +401,9 @@ void LineRunner::StopProcess(bool ends_session) {
     const std::string output = process_->TakeOutput();
     const std::string end = "the runner " + DescribeEnd(heard, limit);
     if (!fault_reported || (heard == Heard::kEnded && !MentionsStickyGpuError(output))) {
-      mailbox_.ReportError(
-          v1::ERROR_KIND_EXIT,
-          end + (shared_work.empty() ? " after its last test" : " while it " + shared_work),
-          output);
+      ReportError(v1::ERROR_KIND_EXIT,
+                  end + (shared_work.empty() ? " after its last test" : " while it " + shared_work),
+                  output);
     } else if (heard == Heard::kTimedOut) {
       mailbox_.ReportWarning(end + ", as it did not exit after a sticky GPU error");
     }

@@ -5,13 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "worker/runners/line/line_process.h"
+#include "worker/runners/line/line_peer.h"
 #include "worker/runners/pytest/fork_server.h"
 #include "worker/runners/runner.h"
 
 namespace muster {
 
 // Runs tests in a warm process that speaks the line protocol, and replaces that when it must.
+// With Suite.ranks, a RankGroup takes the place of that process.
 class LineRunner : public Runner {
  public:
   LineRunner(RunnerSetup setup, Mailbox& mailbox, int abort_signal)
@@ -26,7 +27,7 @@ class LineRunner : public Runner {
   void Stop() override;
 
  private:
-  using Heard = LineProcess::Heard;
+  using Heard = LinePeer::Heard;
 
   // One test's stay in the process.
   struct Turn {
@@ -44,6 +45,7 @@ class LineRunner : public Runner {
     bool last = false;
   };
 
+  absl::StatusOr<std::unique_ptr<LinePeer>> Launch(Command command);
   // Returns what ended the wait, and sets `file` to what was being collected then.
   Heard AwaitReady(std::string& file);
   // Answers `join` once the controller has. Returns whether it has.
@@ -66,12 +68,15 @@ class LineRunner : public Runner {
   void Fail(v1::ErrorKind kind, Heard heard, const std::string& doing, const std::string& path = "",
             std::string output = "");
   std::string DescribeEnd(Heard heard, double limit) const;
+  // For a process that is gone. The message names the rank that is to blame, if one is.
+  void ReportError(v1::ErrorKind kind, const std::string& message, const std::string& output,
+                   const std::string& path = "") const;
 
   const RunnerSetup setup_;
   Mailbox& mailbox_;
   const int abort_signal_;
   std::unique_ptr<ForkServer> fork_server_;  // Only with `preload`.
-  std::unique_ptr<LineProcess> process_;
+  std::unique_ptr<LinePeer> process_;
   std::vector<std::string> rerun_;
   Versions versions_;
   bool takes_offers_ = false;

@@ -8,6 +8,7 @@
 #include "common/base/status.h"
 #include "worker/runners/pytest/plugin.h"
 #include "worker/runners/pytest/session_part.h"
+#include "worker/runners/ranks/torchrun.h"
 
 namespace muster {
 namespace {
@@ -131,6 +132,14 @@ absl::StatusOr<bool> PytestController::Obey() {
 
 absl::StatusOr<bool> PytestController::Serve() {
   RETURN_IF_ERROR(InstallPytestPlugin(setup_));
+  std::optional<Port> port;
+  if (setup_.suite.ranks() > 0) {
+    // A conftest.py may read torchrun's variables, or make a process group, as it is loaded.
+    ASSIGN_OR_RETURN(port, Port::Claim());
+    for (const auto& [name, value] : TorchrunVariables(0, 1, *port)) {
+      setup_.command.environment[name] = value;
+    }
+  }
   setup_.session->BeginStartup();
   ASSIGN_OR_RETURN(process_, LineProcess::Start(setup_.command, mailbox_, SIGINT));
   if (const Heard heard = AwaitStart(); heard != Heard::kEvent) return ReportFailedStart(heard);

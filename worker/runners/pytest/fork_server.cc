@@ -42,6 +42,7 @@ std::unique_ptr<ForkServer> ForkServer::Start(Command command, const v1::Suite& 
                                               Mailbox& mailbox) {
   std::unique_ptr<ForkServer> self(new ForkServer());
   command.environment["MUSTER_PRELOAD"] = absl::StrJoin(suite.preload(), " ");
+  if (suite.ranks() > 0) command.environment["MUSTER_RANK"] = "forked";
   if (const absl::Status status = self->Launch(std::move(command)); !status.ok()) {
     mailbox.ReportError(ErrorKindOf(status), Message(status));
     return nullptr;

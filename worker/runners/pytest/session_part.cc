@@ -134,11 +134,13 @@ void SessionPart::NoteError(const v1::LegError& error) const {
              {{"path", error.path()}, {"message", error.message()}, {"output", error.output()}});
 }
 
-void SessionPart::NoteLoss(const std::string& id, const v1::Attempt& attempt) const {
+void SessionPart::NoteLoss(const std::string& id, const v1::Attempt& attempt) {
+  has_losses_ = true;
   AppendNote(JournalOf(slot_), {{"id", id},
                                 {"outcome", Name(attempt.outcome())},
                                 {"message", Outward(attempt.message())},
                                 {"output", Outward(attempt.output())},
+                                {"rank", attempt.has_rank() ? json(attempt.rank()) : json()},
                                 {"seconds", attempt.seconds()}});
 }
 
@@ -229,7 +231,9 @@ absl::Status SessionPart::FetchJournal(const v1::Journal& journal) {
              : absl::ErrnoToStatus(errno, "cannot make " + folder);
 }
 
-bool SessionPart::IsWhole() const { return role_ == v1::ROLE_ALONE && processes_ == 1; }
+bool SessionPart::IsWhole() const {
+  return role_ == v1::ROLE_ALONE && processes_ == 1 && !has_losses_;
+}
 
 void SessionPart::BeginEnd() {
   if (!updates_tree_) written_.Watch();

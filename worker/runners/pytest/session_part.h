@@ -39,9 +39,9 @@ class SessionPart {
   void EndStartup(const Seeds& seeds, bool updates_tree);
   const Seeds& seeds() const { return seeds_; }
 
-  // For an error of the leg, and for a test that took its process down.
+  // For an error of the leg, and for a test that took its process down or is one rank's story.
   void NoteError(const v1::LegError& error) const;
-  void NoteLoss(const std::string& id, const v1::Attempt& attempt) const;
+  void NoteLoss(const std::string& id, const v1::Attempt& attempt);
   // For when the slot's processes have ended.
   void SendJournal();
 
@@ -78,6 +78,7 @@ class SessionPart {
   WrittenFiles written_;
   int processes_ = 0;
   bool updates_tree_ = false;
+  bool has_losses_ = false;
   bool ended_ = false;
 };
 

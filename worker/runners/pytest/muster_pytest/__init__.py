@@ -25,6 +25,8 @@ from .narrowing import Narrowing
 from .options import Options
 from .order import Order
 from .output import Output
+from .rank import Rank
+from .rank_step import RankStep
 from .seeds import Seeds
 from .session_status import SessionStatus
 from .teardown import SharedTeardown
@@ -44,7 +46,12 @@ def _plugins(
     role = os.environ.pop("MUSTER_ROLE")
     channel = Channel()
     channel.send({"event": "collecting", "path": ""})
-    journal = None if role == "controller" else Journal(os.environ.pop("MUSTER_JOURNAL"))
+    rank = Rank.of_this_process(channel, scratch)
+    if rank is not None:
+        scratch = rank.scratch
+    journal = None
+    if role != "controller":
+        journal = Journal(os.environ.pop("MUSTER_JOURNAL"), rank.number if rank else None)
     folder = journal.folder if journal else None
     internals = Internals(channel)
     if role == "node":
@@ -78,11 +85,15 @@ def _plugins(
         teardown,
         status,
         journal,
-        Ending(channel, internals, journal, terminal, status, coverage, log_file),
+        Ending(channel, internals, journal, terminal, status, coverage, log_file, rank),
     )
     plugins += [journal, output, collection, collection.leaving_out, teardown, execution]
     if role == "node":
-        plugins += [Node(channel, seeds), NodeCoverage(journal.folder)]
+        plugins.append(Node(channel, seeds))
+    if role == "node" or (rank is not None and rank.number > 0):
+        plugins.append(NodeCoverage(journal.folder))
+    if rank is not None:
+        plugins.append(RankStep(rank, channel, seeds, journal))
     return plugins
 
 

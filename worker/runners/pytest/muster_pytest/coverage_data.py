@@ -92,14 +92,15 @@ class CoverageData:
         if self._data is None or hasattr(config, "workerinput") or not self._data.is_file():
             return
         if self._partial and self._folder is not None:
-            shutil.copyfile(self._data, self._folder / _DATA)
+            with contextlib.suppress(shutil.SameFileError):  # A rank above 0 has written it there.
+                shutil.copyfile(self._data, self._folder / _DATA)
         elif portable.OWN_ROOT:
             _move_paths(self._data, _own_root(), portable.CLIENT_ROOT)
             shutil.copyfile(self._data, config.invocation_params.dir / _ARTIFACT)
 
 
 class NodeCoverage:
-    """Has a node write its data into its journal, and leave the project's alone."""
+    """Has a node or a rank write its data into its journal, and leave the project's alone."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

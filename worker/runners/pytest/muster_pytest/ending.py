@@ -13,6 +13,7 @@ from .internals import Internals
 from .journal import Journal
 from .log_file import LogFile
 from .plugin_limits import lost_checks
+from .rank import Rank
 from .session_status import SessionStatus
 from .terminal import Terminal
 
@@ -27,6 +28,7 @@ class Ending:
         status: SessionStatus,
         coverage: CoverageData,
         log_file: LogFile,
+        rank: Rank | None,
     ) -> None:
         self._channel = channel
         self._internals = internals
@@ -35,6 +37,7 @@ class Ending:
         self._status = status
         self._coverage = coverage
         self._log_file = log_file
+        self._rank = rank
         self._losses: list[str] = []
 
     def begin_tests(self, session: pytest.Session) -> None:
@@ -55,6 +58,12 @@ class Ending:
         self._internals.leave_cache_alone(config)
 
     def as_whole(self, session: pytest.Session, complete: bool, leg_failed: bool) -> None:
+        # Only a controller can bring the ranks' coverage and logs together.
+        apart = self._log_file.is_wanted or self._internals.coverage(session.config) is not None
+        if self._rank is not None and (self._rank.number > 0 or apart):
+            self.as_part(session.config, complete)
+            self._status.clear(session)
+            return
         self._note_extent(session.config, complete)
         for loss in [] if complete else self._losses:
             self._channel.warn(loss)

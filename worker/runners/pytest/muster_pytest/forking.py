@@ -62,6 +62,11 @@ def _become_supervisor(runner: int, program: int, control: int) -> None:
         os._exit(1)
 
 
+def _reap(pid: int) -> bool:
+    """Returns whether that child has ended."""
+    return os.waitpid(pid, os.WNOHANG)[0] != 0
+
+
 def serve() -> None:
     """Returns in each runner."""
     first = int(os.environ.pop("MUSTER_FORK_FD"))
@@ -71,6 +76,7 @@ def serve() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     worker.send(b".")
+    supervisors: list[int] = []
     while True:
         _, rights, _, _ = worker.recvmsg(1, socket.CMSG_SPACE(32))
         if not rights:
@@ -85,4 +91,5 @@ def serve() -> None:
             return _become_runner(first, *descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
-        os.waitpid(supervisor, 0)
+        # Several live at once, if they are the ranks of a group.
+        supervisors = [pid for pid in (*supervisors, supervisor) if not _reap(pid)]

@@ -19,6 +19,7 @@ from .text import clip
 
 # The number is the format's version. Workers of one leg may have different releases.
 _RECORDS = "records.1"
+_RANK = "-rank"
 _MAX_SECTION_CHARACTERS = 1_000_000
 
 
@@ -37,6 +38,11 @@ class Entry(NamedTuple):
     name: str
     folder: Path
     offset: int
+
+    @property
+    def rank(self) -> int:
+        """0 for a runner that is no rank."""
+        return int(self.folder.name.partition(_RANK)[2] or 0)
 
 
 def entries(folder: Path) -> Iterator[Entry]:
@@ -59,8 +65,11 @@ def read(entry: Entry) -> Any:
 
 
 class Journal:
-    def __init__(self, parent: str) -> None:
-        self.folder = Path(parent, f"{time.time_ns()}-{os.getpid()}")
+    def __init__(self, parent: str, rank: int | None) -> None:
+        suffix = "" if rank is None else f"{_RANK}{rank}"
+        self.folder = Path(parent, f"{time.time_ns()}-{os.getpid()}{suffix}")
+        # Set when a rank has failed. What its test does from then on comes of the group's end.
+        self.takes_tests = True
         self.folder.mkdir(parents=True)
         # Never closed by Python, which would warn of that at its exit.
         descriptor = os.open(self.folder / _RECORDS, os.O_WRONLY | os.O_CREAT, 0o600)
@@ -83,6 +92,8 @@ class Journal:
     def write_test(
         self, config: pytest.Config, name: str, result: dict[str, Any], reports: list[Any]
     ) -> None:
+        if not self.takes_tests:
+            return
         value = {
             "reports": [self._serialised(config, report) for report in reports],
             "warnings": self._warnings,

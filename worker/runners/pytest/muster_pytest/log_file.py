@@ -40,5 +40,9 @@ class LogFile:
                     with open(source, "rb") as part:
                         shutil.copyfileobj(part, target)
 
+    @property
+    def is_wanted(self) -> bool:
+        return self._path is not None
+
     def merge_at_end(self, folders: list[Path]) -> None:
         self._sources = [folder / _LOG for folder in folders]

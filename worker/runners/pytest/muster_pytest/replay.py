@@ -54,6 +54,14 @@ def _made_up(name: str, outcome: str, note: dict[str, Any]) -> list[pytest.TestR
     return [*main, report("teardown")]
 
 
+def _name_rank(reports: list[Any], rank: int) -> None:
+    for report in reports:
+        report.user_properties.append(("rank", rank))
+        crash = getattr(report.longrepr, "reprcrash", None)
+        if crash is not None:
+            crash.message = f"rank {rank}: {crash.message}"
+
+
 class Replay:
     """Of a test's attempts, plugins get the last one that ended as the test did."""
 
@@ -68,18 +76,24 @@ class Replay:
             (folder for slot in slots for folder in slot.iterdir() if folder.is_dir()),
             key=lambda folder: folder.name,
         )
-        for folder in self.folders:
-            for entry in journal.entries(folder):
-                if entry.kind in ("warnings", "began", "complete", "said", "ended"):
-                    self._all[entry.kind].append(entry)
-                else:
-                    self._index[entry.kind][entry.name] = entry
         self._notes = [
             json.loads(line)
             for slot in slots
             if (slot / _WORKERS_NOTES).is_file()
             for line in (slot / _WORKERS_NOTES).read_bytes().splitlines()
         ]
+        self._losses = {(note["outcome"], note["id"]): note for note in self._notes if "id" in note}
+        for folder in self.folders:
+            for entry in journal.entries(folder):
+                if entry.kind in ("warnings", "began", "complete", "said", "ended"):
+                    self._all[entry.kind].append(entry)
+                elif entry.kind == "collector" or entry.rank == (self._named_rank(entry) or 0):
+                    self._index[entry.kind][entry.name] = entry
+
+    def _named_rank(self, entry: Entry) -> int | None:
+        """The rank whose reports speak for the test, where the worker has named one."""
+        rank: int | None = self._losses.get((entry.kind, entry.name), {}).get("rank")
+        return rank
 
     def of_runners(self, kind: str) -> dict[Path, Any]:
         """The record of that kind of each runner that has one."""
@@ -151,6 +165,8 @@ class Replay:
         reports = [self._report(data) for data in record["reports"]]
         if not reports or (entry.kind == "failed" and not any(each.failed for each in reports)):
             return _made_up(entry.name, entry.kind, record)
+        if self._named_rank(entry) is not None:
+            _name_rank(reports, entry.rank)
         for report in reports if entry.folder in nodes else []:
             node = report.node = nodes[entry.folder]
             report.worker_id = node.workerinput["workerid"]
@@ -158,13 +174,12 @@ class Replay:
         return reports
 
     def tests(self, outcomes: list[tuple[str, str]], nodes: dict[Path, Any]) -> None:
-        losses = {(note["id"], note["outcome"]): note for note in self._notes if "id" in note}
         for number, (name, outcome) in enumerate(outcomes):
             entry = self._index[outcome].get(name)
             if entry is not None:
                 reports = self._reports_of(entry, nodes)
             else:
-                reports = _made_up(name, outcome, losses.get((name, outcome), {}))
+                reports = _made_up(name, outcome, self._losses.get((outcome, name), {}))
             place = {"nodeid": reports[0].nodeid, "location": reports[0].location}
             self._hook.pytest_runtest_logstart(**place)
             for report in reports:

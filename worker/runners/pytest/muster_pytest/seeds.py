@@ -17,7 +17,8 @@ class Seeds:
     def __init__(self, parser: pytest.Parser) -> None:
         self._parser = parser
         self._arguments: list[str] = []
-        self._redrawn = False
+        # Those that stand in for the leg's, during one test.
+        self.redrawn: dict[str, str] = {}
         self._found: dict[str, str] | None = None
         with open(os.environ.pop("MUSTER_SEEDS"), encoding="utf-8") as file:
             self._known: dict[str, str] = json.load(file)
@@ -47,13 +48,18 @@ class Seeds:
     def redraw(self, config: pytest.Config) -> None:
         """Until `restore`. A seed that the command or the configuration fixes stays as it is."""
         drawn = [name for name, seed in self.of(config).items() if not self._is_fixed(name, seed)]
-        self.use(config, {name: str(secrets.randbits(31)) for name in drawn})
-        self._redrawn = True
+        self.redrawn = {name: str(secrets.randbits(31)) for name in drawn}
+        self.use(config, self.redrawn)
 
     def restore(self, config: pytest.Config) -> None:
-        if self._redrawn:
+        if self.redrawn:
             self.use(config, self.of(config))
-            self._redrawn = False
+            self.redrawn = {}
+
+    def adopt(self, config: pytest.Config, seeds: dict[str, str]) -> None:
+        """Puts another rank's in the place of those that this process drew."""
+        self.use(config, seeds)
+        self._found = None
 
     def _is_fixed(self, name: str, seed: str) -> bool:
         dest = name.lstrip("-").replace("-", "_")
