@@ -21,7 +21,10 @@ pkg_check_modules(regex REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 # Its own build gives a CMake configuration, and Debian's a pkg-config file.
 find_package(httplib CONFIG QUIET)
-if(NOT TARGET httplib::httplib)
+if(TARGET httplib::httplib)
+  # It calls getaddrinfo_a, which is in this library before glibc 2.34.
+  target_link_libraries(httplib::httplib INTERFACE anl)
+else()
   pkg_check_modules(http REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
   add_library(httplib::httplib ALIAS PkgConfig::http)
 endif()
