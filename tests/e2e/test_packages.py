@@ -1,4 +1,4 @@
-"""muster as users get it: from a .deb, from an archive, through the action, and cloned."""
+"""muster as users get it: from a .deb, an archive or pip, through the action, and cloned."""
 
 import http.server
 import json
@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -53,6 +54,36 @@ def test_the_archive_needs_no_more_than_ubuntu_2204_has(project, packages):
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))) <= 35
     assert max(map(int, re.findall(r"GLIBCXX_3\.4\.(\d+)", symbols))) <= 30
     run_both_suites(project, f"'{programs[0]}'")
+
+
+def test_pip_installs_the_programs_themselves_and_removes_them(project):
+    venv = project.scratch / "venv"
+    output(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", venv)
+    pip = [venv / "bin/python", "-m", "pip"]
+    built = {**os.environ, "MUSTER_BUILD_DIR": str(BIN_DIR.parent)}
+    output(*pip, "install", "--no-index", ROOT, env=built)
+    assert (venv / "bin/muster").read_bytes().startswith(b"\x7fELF")
+    version = re.search(r"^Version: (\S+)", output(*pip, "show", "muster-fleet"), re.MULTILINE)[1]
+    project.env["PATH"] = f"{venv}/bin:{project.env['PATH']}"
+    assert project.shell("muster --version").stdout.split()[:2] == ["muster", version]
+    project.write("muster.toml", KERNELS)
+    case = project.shell("muster-kernels-cpu --list").stdout.split()[0]
+    assert ": 1 test on cpu" in project.shell(f"muster run --test {case} --allow-empty").stdout
+    output(*pip, "uninstall", "--yes", "muster-fleet")
+    assert not [path for path in venv.rglob("*muster*") if path.is_file()]
+
+
+def test_the_programs_call_nothing_that_glibc_228_lacks(conda_bin):
+    """So that a change which would break scripts/build-portable is seen without that build."""
+    (sysroot,) = conda_bin("old-system").parent.glob("*-conda-linux-gnu/sysroot")
+    glibc = output("nm", "--dynamic", "--defined-only", *sysroot.glob("lib64/lib*.so.*"))
+    programs = [BIN_DIR / f"muster{name}" for name in ["", "-kernels-cpu", "-kernels-emulated"]]
+    called = set(re.findall(r"(\w+)@GLIBC_", output("nm", "--dynamic", *programs)))
+    assert "fork" in called
+    # Older headers put other calls in place of these.
+    replaced = r"__.*|[fl]?stat(at)?(64)?|pthread_\w+_clock\w+"
+    missing = called - set(re.findall(r"(\w+)@", glibc))
+    assert [name for name in missing if not re.fullmatch(replaced, name)] == []
 
 
 def test_the_deb_has_units_that_systemd_accepts(project, packages):
