@@ -223,6 +223,52 @@ def test_a_rank_that_fails_outside_a_test_fails_the_leg(project, conftest, messa
     assert not run.tests or "<error" in project.read("own.xml")
 
 
+def test_a_rank_that_leaves_a_shared_teardown_costs_the_next_test_nothing(project):
+    tests = """
+        import pytest
+        from group import *
+        @pytest.fixture(scope="class")
+        def shared():
+            yield
+            assert RANK != 1, "untidy"
+            meet("teardown")
+        class TestA:
+            def test_a(self, shared): pass
+        def test_b(): meet("b")
+    """
+    configure(project, tests, ranks=2)
+    run = project.muster("run", "-j", 1)
+    assert run.code == 1 and set(run.outcomes.values()) == {"passed"}, run
+    assert run.leg["errors"][0]["message"].startswith("rank 1: the teardown of the class fixture")
+
+
+def test_a_session_that_stops_on_one_rank_holds_up_no_other(project):
+    tests = """
+        from group import *
+        def test_a(request):
+            if RANK == 1: request.session.shouldstop = "enough"
+        def test_b(): meet("b")
+    """
+    configure(project, tests, ranks=2)
+    run = project.muster("run", "-j", 1)
+    assert run.code == 1 and run.outcomes == {"test_a": "passed", "test_b": "not_run"}, run
+    assert run.leg["errors"][0]["message"] == "rank 1: a plugin set session.shouldstop: enough"
+
+
+def test_a_plugin_cannot_rerun_one_rank_alone(project, plugged_pytest):
+    tests = """
+        from group import *
+        def test_a():
+            note("tries", RANK)
+            assert RANK != 1
+            meet("a")
+    """
+    configure(project, tests, "--reruns=2", ranks=2, command=plugged_pytest)
+    run = project.muster("run", "-j", 1)
+    assert run.outcomes == {"test_a": "failed"} and project.read("tries").count("1") == 1, run
+    assert any("reruns are ignored" in warning for warning in run.leg["warnings"])
+
+
 def test_a_file_that_no_rank_can_import_is_one_error(project):
     configure(project, "def test_a(): pass", ranks=2)
     project.write("test_b.py", "import absent")
@@ -278,6 +324,21 @@ def test_a_failure_on_another_rank_than_on_main_is_the_same_failure(project):
     assert main.tests["test_flaky"]["verdict"] == "flaky", main
     change = project.muster("run", "--event", "pull_request", env={"BAD": "1"})
     assert change.code == 0 and change.tests["test_a"]["verdict"] == "broken_on_main", change
+
+
+def test_a_rule_excuses_a_rank_on_a_fleet(project, fleet):
+    tests = """
+        from group import *
+        def test_a(): assert RANK != 1
+        def test_b(): meet("b")
+    """
+    rule = "[[rule]]\ntests = ['*test_a']\naction = 'quarantine'\nreason = 'known'"
+    configure(project, tests, "--junitxml=own.xml", ranks=2, keys=rule)
+    fleet.start().add_worker("one", "--slots", 2)
+    run = project.muster("run")
+    assert run.code == 0 and run.outcomes == {"test_a": "failed", "test_b": "passed"}, run
+    assert run.tests["test_a"]["verdict"] == "known" and run.attempt("test_a")["rank"] == 1
+    assert len(ElementTree.parse(project.path / "own.xml").findall(".//testcase")) == 2
 
 
 def test_a_need_gets_a_gpu_for_each_rank(project):

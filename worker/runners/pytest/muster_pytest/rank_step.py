@@ -121,6 +121,11 @@ class _Tests:
                 patches.setattr(item, name, self._reporting_early(item, getattr(item, name)))
             yield
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        if not self._journal.takes_tests:  # A plugin is about to rerun the test on this rank alone.
+            pytest.exit("the other ranks have ended", returncode=0)
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         outcome = yield
