@@ -136,6 +136,7 @@ absl::StatusOr<int> Bisect(QueryOptions options) {
   Terminal::Print(absl::StrCat("on ", LegTitle(victim.leg->summary), " it failed after ",
                                Plural(suspects.size(), "test"), "\n"));
 
+  RETURN_IF_ERROR(target.StartWorkers(found.spec()));
   Trials trials(target.connection, request, options.other);
   ASSIGN_OR_RETURN(const Conclusion conclusion, Search(suspects, trials));
   Terminal::Print(PrintableLine(options.other + ": " + conclusion.text) + "\n");

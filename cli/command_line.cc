@@ -10,6 +10,8 @@
 #include "cli/completion.h"
 #include "cli/examples.h"
 #include "cli/exit_code.h"
+#include "cli/slurm/node_settings.h"
+#include "cli/state_directory.h"
 #include "common/base/files.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -19,13 +21,6 @@ namespace muster {
 namespace {
 
 using Words = std::vector<std::string>;
-
-std::string DefaultStateDirectory() {
-  if (!GetEnv("MUSTER_STATE_DIR").empty()) return GetEnv("MUSTER_STATE_DIR");
-  const std::string xdg = GetEnv("XDG_STATE_HOME");
-  if (!xdg.empty()) return xdg + "/muster";
-  return GetEnv("HOME").empty() ? "" : GetEnv("HOME") + "/.local/state/muster";
-}
 
 // The declarations of one subcommand's options.
 class Declare {
@@ -50,8 +45,18 @@ class Declare {
     };
     return Value(name, "N", target, help)->check(check);
   }
-  void Flag(const char* name, bool& target, const char* help) {
-    command_->add_flag(name, target, help);
+  CLI::Option* Flag(const char* name, bool& target, const char* help) {
+    return command_->add_flag(name, target, help);
+  }
+  // A flag, so that it takes its value only after an =, and never the next word.
+  CLI::Option* Slurm(TargetOptions& target) {
+    CLI::Option* flag = command_->add_flag("--slurm")->description(
+        "Start workers with srun; --slurm='-N 2 -p gpu' gives it options");
+    return flag->excludes("--coordinator")->each([&target](const std::string& value) {
+      target.slurm = target.slurm ? *target.slurm + " " : "";
+      if (value != "true") *target.slurm += value;
+      target.remote.coordinator.clear();  // That of MUSTER_COORDINATOR.
+    });
   }
   // CLI11's own reading of the environment would let one subcommand overwrite another's option.
   CLI::Option* Remote(RemoteOptions& target, const char* help) {
@@ -113,8 +118,13 @@ void DeclareRecords(Declare add, TargetOptions& where) {
 void DeclareVenue(Declare add, TargetOptions& where) {
   DeclareRecords(add, where);
   add.Number("-j,--jobs", where.jobs, 1, kMaxSlots, "CPU slots here (default: the usable cores)");
+  CLI::Option* slurm = add.Slurm(where);
+  add.Number("--slurm-port", where.slurm_port, 1, 65535,
+             "The port here at which Slurm's nodes connect (default: any)")
+      ->needs(slurm);
   add.List("--simulate", "MODEL[:GPUS],...", where.simulate, "Add simulated workers here")
-      ->delimiter(',');
+      ->delimiter(',')
+      ->excludes(slurm);
 }
 
 void DeclareExecution(Declare add, RunOptions& options) {
@@ -222,6 +232,11 @@ void DeclareWorker(Declare add, WorkerOptions& options) {
   add.Value("--drain-timeout", "DURATION", options.drain_timeout,
             "How long running tests get after SIGTERM")
       ->capture_default_str();
+  add.Value("--exit-when-idle", "[DURATION]", options.exit_when_idle,
+            "Exit after so long without work (default: 30s)")
+      ->expected(0, 1)
+      ->default_str("30s");
+  add.Flag(kOfSlurmRun, options.of_slurm_run, "")->group("");
   add.Value("--gpu-check", "COMMAND", options.gpu_check,
             "What a GPU must pass, or none (default: the quick kernel checks)");
   add.Value("--gpu-recheck", "DURATION", options.gpu_recheck,
@@ -331,6 +346,10 @@ absl::Status Unexpected(const CLI::App& app, const std::string& word) {
   for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
   const std::string name = word.substr(0, word.find('='));
   std::string hint = name.starts_with("--") ? DidYouMean(name, known) : "";
+  const CLI::Option* slurm = command.get_option_no_throw("--slurm");
+  if (hint.empty() && slurm != nullptr && slurm->count() > 0) {
+    hint = "; srun's options follow an =, as in --slurm='-N 2 -p gpu'";
+  }
   if (hint.empty() && command.get_name() == "run") hint = "; pytest's own options follow --";
   return Invalid("unknown option ", name, " (see --help)", hint);
 }

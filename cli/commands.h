@@ -16,9 +16,13 @@ namespace muster {
 
 // Where `run` and `plan` send their submission.
 struct TargetOptions {
+  bool runs_here() const { return remote.coordinator.empty() && !slurm; }
+
   RemoteOptions remote;  // With no coordinator for the embedded fleet, which the rest is for.
   std::optional<uint32_t> jobs;
   std::vector<std::string> simulate;
+  std::optional<std::string> slurm;  // The options for srun.
+  std::optional<uint32_t> slurm_port;
   std::string state_dir;
   std::string reconnect_timeout = "1m";
 };
@@ -73,6 +77,8 @@ struct WorkerOptions {
   std::string log_format = "text";
   std::string gpu_check;
   std::string gpu_recheck = "5m";
+  std::optional<std::string> exit_when_idle;
+  bool of_slurm_run = false;
 };
 int WorkerMain(const WorkerOptions& options);
 

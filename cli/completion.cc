@@ -42,6 +42,7 @@ Words Candidates(const CLI::App& app, const Words& before, const std::string& wo
   if (word.starts_with('-')) {
     Words names;
     for (const CLI::Option* option : command->get_options()) {
+      if (option->get_group().empty()) continue;  // It is hidden.
       for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
     }
     return names;

@@ -24,9 +24,14 @@ absl::StatusOr<CoordinatorTarget> OpenFor(const TargetOptions& options,
                                           bool patient = true) {
   StartLogging(LogStyle::kQuiet);
   std::unique_ptr<EmbeddedFleet> embedded;
+  std::unique_ptr<SlurmFleet> slurm;
   std::vector<std::string> targets;
   Credentials credentials;
-  if (options.remote.coordinator.empty()) {
+  if (options.slurm) {
+    ASSIGN_OR_RETURN(slurm, SlurmFleet::Start(options, purpose.own_machine));
+    targets = {slurm->target()};
+    credentials = slurm->credentials();
+  } else if (options.remote.coordinator.empty()) {
     ASSIGN_OR_RETURN(embedded, EmbeddedFleet::Start(options, purpose));
     targets = {embedded->target()};
   } else if (!options.simulate.empty()) {
@@ -39,7 +44,7 @@ absl::StatusOr<CoordinatorTarget> OpenFor(const TargetOptions& options,
   ASSIGN_OR_RETURN(const double seconds, ParseSeconds(options.reconnect_timeout));
   const Connection::Patience patience = {patient ? seconds : 0, [] { return CaughtSignal() != 0; }};
   ASSIGN_OR_RETURN(Connection connection, Connection::Open(targets, credentials, patience));
-  return CoordinatorTarget{std::move(embedded), std::move(connection)};
+  return CoordinatorTarget{std::move(embedded), std::move(slurm), std::move(connection)};
 }
 
 }  // namespace
@@ -56,6 +61,11 @@ absl::StatusOr<CoordinatorTarget> CoordinatorTarget::OpenToRepeat(const TargetOp
 absl::StatusOr<CoordinatorTarget> CoordinatorTarget::OpenToRead(const TargetOptions& options,
                                                                 bool patient) {
   return OpenFor(options, {}, patient);
+}
+
+absl::Status CoordinatorTarget::StartWorkers(const v1::RunSpec& spec, double queue_seconds) const {
+  if (slurm == nullptr) return absl::OkStatus();
+  return slurm->StartWorkers(connection, spec.directory(), queue_seconds);
 }
 
 }  // namespace muster

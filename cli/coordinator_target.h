@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 
 #include "cli/commands.h"
 #include "cli/embedded.h"
+#include "cli/slurm/slurm_fleet.h"
 #include "client/connection.h"
 
 namespace muster {
@@ -17,7 +19,12 @@ struct CoordinatorTarget {
   static absl::StatusOr<CoordinatorTarget> OpenToRead(const TargetOptions& options,
                                                       bool patient = false);
 
-  std::unique_ptr<EmbeddedFleet> embedded;  // Null for a remote one.
+  // Call it once the submission is known to be sound. Only Slurm's workers are not there already.
+  absl::Status StartWorkers(const v1::RunSpec& spec, double queue_seconds = INFINITY) const;
+  bool is_remote() const { return embedded == nullptr && slurm == nullptr; }
+
+  std::unique_ptr<EmbeddedFleet> embedded;  // If the workers are in this process too.
+  std::unique_ptr<SlurmFleet> slurm;
   Connection connection;
 };
 

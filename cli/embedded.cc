@@ -46,8 +46,7 @@ absl::StatusOr<std::unique_ptr<EmbeddedFleet>> EmbeddedFleet::Start(const Target
   RETURN_IF_ERROR(StartLauncher());
   ASSIGN_OR_RETURN(std::vector<Worker::Options> workers, Workers(options, purpose.wants_gpus));
   if (!purpose.runs_tests) workers.clear();
-  const std::string temporary = GetEnv("TMPDIR").empty() ? "/tmp" : GetEnv("TMPDIR");
-  ASSIGN_OR_RETURN(LockedScratch scratch, LockedScratch::Create(temporary));
+  ASSIGN_OR_RETURN(LockedScratch scratch, LockedScratch::CreateTemporary());
   std::unique_ptr<EmbeddedFleet> self(new EmbeddedFleet(std::move(scratch)));
 
   ASSIGN_OR_RETURN(self->coordinator_,

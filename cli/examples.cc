@@ -21,6 +21,7 @@ constexpr Example kExamples[] = {
     {"run", "run test/test_a.py -k nan -- --pdb", "Debug a part of a suite"},
     {"run", "run -k cache --repeat 20", "Measure how flaky some tests are"},
     {"run", "run --on h100 --matrix torch=2.6", "Run some of the legs"},
+    {"run", "run --slurm", "Run on the nodes of a Slurm allocation"},
     {"run", "run --coordinator ci:7470", "Run on a fleet"},
     {"plan", "plan --event pull_request", "See what a pull request would run"},
     {"rerun", "rerun last", "Run the last run's failures again"},

@@ -21,12 +21,13 @@ absl::StatusOr<WatchResult> Repeat(const RunOptions& options, const std::string&
   spec = before.spec();
   // What comes back goes here, and not where the first client happened to be.
   std::error_code ignored;
-  if (target.embedded == nullptr && !std::filesystem::equivalent(spec.directory(), ".", ignored)) {
+  if (target.is_remote() && !std::filesystem::equivalent(spec.directory(), ".", ignored)) {
     spec.set_directory(std::filesystem::current_path(ignored));
     spec.clear_root();
   }
   ASSIGN_OR_RETURN(const v1::RepeatRunRequest request,
                    RequestToRepeat(name, spec, options.pass_env));
+  RETURN_IF_ERROR(target.StartWorkers(spec));
   ASSIGN_OR_RETURN(const v1::Run run, target.connection.Repeat(request));
   Terminal::Print(DescribeTreeOf(request, spec));
   return WatchRun(target.connection, run, spec, options, WatchRole::kOwner);
@@ -36,7 +37,7 @@ absl::StatusOr<WatchResult> Repeat(const RunOptions& options, const std::string&
 
 int RerunMain(const RunOptions& options, const std::string& run) {
   if (const absl::Status status = options.reports.Prepare(); !status.ok()) return Fail(status);
-  if (options.target.remote.coordinator.empty()) Terminal::Lend();
+  if (options.target.runs_here()) Terminal::Lend();
   CatchInterrupts();
   WorkflowCommandPause pause;
   v1::RunSpec spec;

@@ -11,6 +11,7 @@
 #include "client/reports/summary.h"
 #include "client/reports/terminal.h"
 #include "client/snapshot.h"
+#include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/model/legs.h"
@@ -37,20 +38,31 @@ absl::Status CheckCommands(const CoordinatorTarget& target, const v1::RunSpec& s
   return absl::OkStatus();
 }
 
-// An embedded run works in place, unless several legs would build there at once.
+// A run works in place if its workers see its folder, unless several would build there at once.
 bool NeedsSnapshot(const CoordinatorTarget& target, const v1::RunSpec& spec, const v1::Run& plan) {
   const auto builds = [&](const v1::Leg& leg) {
     return leg.status() == v1::STATUS_PLANNED && !SuiteNamed(spec, leg.suite()).build().empty();
   };
-  return target.embedded == nullptr ||
-         std::count_if(plan.legs().begin(), plan.legs().end(), builds) > 1;
+  if (target.is_remote() || (target.slurm && !target.slurm->shares_directory())) return true;
+  const size_t workers = target.slurm ? target.slurm->workers() : 1;
+  return workers * std::count_if(plan.legs().begin(), plan.legs().end(), builds) > 1;
+}
+
+// Slurm is asked for no nodes that the policy would keep idle, and has no limit unless one is
+// given.
+absl::StatusOr<v1::Run> PlanWithWorkers(const CoordinatorTarget& target, const v1::RunSpec& spec) {
+  ASSIGN_OR_RETURN(v1::Run plan, target.connection.Plan(spec));
+  if (!target.slurm || plan.status() == v1::STATUS_WITHHELD) return plan;
+  RETURN_IF_ERROR(target.StartWorkers(
+      spec, spec.has_queue_timeout() ? ToSeconds(spec.queue_timeout()) : INFINITY));
+  return target.connection.Plan(spec);
 }
 
 // The embedded fleet, and so every test, has ended when this returns.
 absl::StatusOr<WatchResult> Execute(const RunOptions& options, const FileChoice& files,
                                     v1::RunSpec& spec) {
   ASSIGN_OR_RETURN(CoordinatorTarget target, CoordinatorTarget::Open(options.target, spec));
-  ASSIGN_OR_RETURN(const v1::Run plan, target.connection.Plan(spec));
+  ASSIGN_OR_RETURN(const v1::Run plan, PlanWithWorkers(target, spec));
   RETURN_IF_ERROR(CheckCommands(target, spec, plan));
   const auto interrupted = [] { return CaughtSignal() != 0; };
   if (NeedsSnapshot(target, spec, plan)) {
@@ -88,7 +100,7 @@ int RunMain(const RunOptions& options) {
   }
   spec->set_attended(!options.detach && !options.target.remote.coordinator.empty());
   if (const absl::Status status = options.reports.Prepare(); !status.ok()) return Fail(status);
-  if (options.target.remote.coordinator.empty()) Terminal::Lend();
+  if (options.target.runs_here()) Terminal::Lend();
 
   CatchInterrupts();
   WorkflowCommandPause pause;

@@ -28,6 +28,13 @@ int ExitCodeOf(const RunRecord& record) {
   return status == v1::STATUS_FAILED || record.HasFailure() ? kExitFailed : kExitIncomplete;
 }
 
+std::vector<std::string> FleetOptions(const TargetOptions& target) {
+  if (!target.slurm) return AsWords(target.remote);
+  std::vector<std::string> words = {target.slurm->empty() ? "--slurm" : "--slurm=" + *target.slurm};
+  if (target.slurm_port) words.push_back(absl::StrCat("--slurm-port=", *target.slurm_port));
+  return words;
+}
+
 void FetchFiles(const Connection& connection, const v1::RunSpec& spec, const RunOptions& options,
                 WatchResult& watched) {
   const RunRecord& record = watched.record;
@@ -77,7 +84,7 @@ int Conclude(const WatchResult& watched, const v1::RunSpec& spec, const RunOptio
   };
   if (!record.run().id().empty() &&
       (refusals.empty() || std::ranges::any_of(record.legs(), has_more))) {
-    const RerunContext context = {options.submission, AsWords(options.target.remote),
+    const RerunContext context = {options.submission, FleetOptions(options.target),
                                   options.target.simulate};
     const auto rerun = [&](const v1::Leg& leg, const RunRecord::Test& test) {
       return RerunCommandOf(context, spec, leg, test);

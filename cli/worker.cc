@@ -4,15 +4,13 @@
 #include <re2/re2.h>
 #include <sys/prctl.h>
 
-#include <cmath>
-#include <csignal>
-#include <future>
-
 #include "absl/strings/ascii.h"
 #include "cli/commands.h"
 #include "cli/exit_code.h"
 #include "cli/interrupts.h"
 #include "cli/locked_scratch.h"
+#include "cli/slurm/node.h"
+#include "cli/worker_lifetime.h"
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -83,10 +81,11 @@ absl::StatusOr<std::optional<Account>> FindAccount(const std::string& name,
   return account;
 }
 
-absl::StatusOr<WorkerStorage::Options> StorageOptions(const WorkerOptions& options) {
-  WorkerStorage::Options storage = {.state_dir = options.state_dir};
+absl::StatusOr<WorkerStorage::Options> StorageOptions(const WorkerOptions& options,
+                                                      const Credentials& credentials) {
+  WorkerStorage::Options storage = {.state_dir = options.state_dir, .credentials = credentials};
+  if (RunsUnderSlurm()) storage.check_host = CheckJobGoesOn;
   if (options.cache_gib) storage.cache_bytes = uint64_t{*options.cache_gib} << 30;
-  ASSIGN_OR_RETURN(storage.credentials, LoadCredentials(options.remote));
   if (options.run_as.empty() && !options.run_main_as.empty()) {
     return Invalid("--run-main-as needs --run-as too");
   }
@@ -97,26 +96,6 @@ absl::StatusOr<WorkerStorage::Options> StorageOptions(const WorkerOptions& optio
     prctl(PR_SET_DUMPABLE, 0);
   }
   return storage;
-}
-
-// After a signal, its running tests get `drain_seconds`, and are then handed back.
-absl::Status ServeUntilSignal(Worker& worker, double drain_seconds) {
-  constexpr double kHandBackSeconds = 6;
-  std::future<absl::Status> ended = std::async(std::launch::async, [&] { return worker.Run(); });
-  const auto await = [&](double seconds, const std::function<bool()>& done) {
-    const double deadline = MonotonicSeconds() + seconds;
-    while (!done() && MonotonicSeconds() < deadline &&
-           ended.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
-    }
-  };
-  const auto settled = [&] { return worker.Settled(); };
-  await(INFINITY, [] { return CaughtSignal() != 0; });
-  worker.Leave();
-  await(CaughtSignal() == SIGTERM ? drain_seconds : 0, settled);
-  worker.HandBack();
-  await(kHandBackSeconds, settled);
-  worker.Stop();
-  return ended.get();
 }
 
 absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const std::string& listen,
@@ -131,11 +110,11 @@ absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const std::string& list
       HttpServer::WithProbes([&worker] { return worker.RenderMetrics(); }, readiness));
 }
 
-absl::Status Work(const WorkerOptions& options) {
+absl::Status Work(const WorkerOptions& options, const Credentials& credentials,
+                  const WorkerLifetime& lifetime) {
   Worker::Options settings{.name = PrintableLine(options.name.value_or(HostName()))};
   ASSIGN_OR_RETURN(settings.coordinators, ParseTargets(options.remote.coordinator));
-  ASSIGN_OR_RETURN(settings.storage, StorageOptions(options));
-  ASSIGN_OR_RETURN(const double drain_seconds, ParseSeconds(options.drain_timeout));
+  ASSIGN_OR_RETURN(settings.storage, StorageOptions(options, credentials));
   settings.checks.worker = settings.name;
   settings.checks.command = options.gpu_check;
   settings.checks.account = settings.storage.account;
@@ -156,14 +135,48 @@ absl::Status Work(const WorkerOptions& options) {
     LogInfo("its metrics are at http://" + metrics->address().ToString() + "/metrics",
             {.worker = settings.name});
   }
-  return ServeUntilSignal(worker, drain_seconds);
+  return Serve(worker, lifetime);
+}
+
+absl::Status WorkForFleet(const WorkerOptions& options) {
+  constexpr double kLeastSecondsToConnect = 10;
+  WorkerLifetime lifetime = {.unreachable =
+                                 "cannot reach a coordinator at " + options.remote.coordinator};
+  ASSIGN_OR_RETURN(lifetime.drain_seconds, ParseSeconds(options.drain_timeout));
+  if (options.exit_when_idle) {
+    const absl::StatusOr<double> seconds = ParseSeconds(*options.exit_when_idle);
+    if (!seconds.ok()) return Invalid("--exit-when-idle: ", seconds.status().message());
+    lifetime.idle_seconds = *seconds;
+    lifetime.unreachable_seconds = std::max(*seconds, kLeastSecondsToConnect);
+  }
+  ASSIGN_OR_RETURN(const Credentials credentials, LoadCredentials(options.remote));
+  return Work(options, credentials, lifetime);
+}
+
+// It keeps nothing. It stays while it is idle, since another node may yet hand tests back.
+absl::Status WorkForSlurmRun(WorkerOptions options) {
+  ASSIGN_OR_RETURN(const Credentials credentials, PrepareNode(options));
+  CatchInterrupts();
+  ASSIGN_OR_RETURN(const LockedScratch state, LockedScratch::CreateTemporary());
+  options.state_dir = state.folder.path();
+  // Slurm's SIGKILL follows its SIGTERM after 30 s by default.
+  return Work(
+      options, credentials,
+      {.drain_seconds = 10,
+       .unreachable_seconds = 60,
+       .unreachable = absl::StrCat(
+           options.name.value_or(""), " cannot reach the client at ", options.remote.coordinator,
+           "; if a firewall is in the way, name an open port with --slurm-port"),
+       .abandoned = ClientHasEnded});
 }
 
 }  // namespace
 
 int WorkerMain(const WorkerOptions& options) {
-  StartLogging(options.log_format == "json" ? LogStyle::kJson : LogStyle::kText);
-  const absl::Status status = Work(options);
+  const LogStyle style = options.log_format == "json" ? LogStyle::kJson : LogStyle::kText;
+  StartLogging(options.of_slurm_run ? LogStyle::kQuiet : style);
+  const absl::Status status =
+      options.of_slurm_run ? WorkForSlurmRun(options) : WorkForFleet(options);
   return status.ok() ? kExitPassed : Fail(status);
 }
 

@@ -32,7 +32,7 @@ Core::Core(Store& store, Reader& reader, Metrics& metrics, const Options& option
       metrics_(metrics),
       scheduler_({.policy = options.policy,
                   .lease_seconds = options.lease_seconds,
-                  .closed_fleet = options.embedded,
+                  .closed_fleet = options.embedded && !options.remote_workers,
                   .term = term}),
       journal_(store_),
       sessions_(scheduler_, term, options.allow_simulated, options.lease_seconds / 4),
@@ -91,6 +91,7 @@ absl::StatusOr<v1::Run> Core::Start(NewRun run) {
   run.spec.set_embedded_lock(options_.embedded_lock);
   ASSIGN_OR_RETURN(const RunId id,
                    store_.CreateRun(plan, run.spec, options_.embedded, run.request));
+  if (options_.remote_workers) run.spec.mutable_queue_timeout()->Clear();  // No more will come.
   return Submit(id, std::move(plan), run.spec, options_.clock());
 }
 

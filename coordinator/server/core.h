@@ -23,6 +23,8 @@ class Core {
     double lease_seconds = 30;
     bool allow_simulated = false;
     bool embedded = false;
+    // It is embedded, but its workers are on other hosts. They can be lost, and are not replaced.
+    bool remote_workers = false;
     bool keeps_gauges = false;  // For a scrape, which never waits for the loop.
     double retention_seconds = 90 * 24 * 3600;
     uint64_t embedded_lock = 0;  // See RunSpec.embedded_lock.

@@ -9,11 +9,27 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/model/catalog.h"
 
 namespace muster {
+namespace {
+
+// Slurm need not bind a task to its cores, and then only its variables tell how many there are.
+int64_t CoresFromSlurm() {
+  int64_t cores = 0, of_task = 0;
+  if (!absl::SimpleAtoi(GetEnv("SLURM_CPUS_ON_NODE"), &cores)) return INT64_MAX;
+  cores /= std::ranges::count(GetEnv("SLURM_GTIDS"), ',') + 1;  // The node's tasks.
+  // A batch script is no step, and has all that its job has on the node.
+  const bool limited =
+      !GetEnv("SLURM_STEP_ID").empty() && absl::SimpleAtoi(GetEnv("SLURM_CPUS_PER_TASK"), &of_task);
+  return limited ? std::min(cores, of_task) : cores;
+}
+
+}  // namespace
 
 v1::Hardware ProbeCpu() {
   v1::Hardware cpu;
@@ -54,7 +70,7 @@ uint32_t UsableCores() {
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
     cores = std::min(cores, (quota + period - 1) / period);
   }
-  return std::max<int64_t>(cores, 1);
+  return std::max<int64_t>(std::min(cores, CoresFromSlurm()), 1);
 }
 
 }  // namespace muster

@@ -1,10 +1,12 @@
 #include "worker/workspace/leg_health.h"
 
+#include "common/base/status.h"
 #include "worker/workspace/disk_check.h"
 
 namespace muster {
 
 absl::Status LegHealth::Check() {
+  if (check_host_) RETURN_IF_ERROR(check_host_());
   const std::lock_guard lock(mutex_);
   if (disk_.ok()) disk_ = CheckDisk(scratch_);
   return disk_;

@@ -18,7 +18,8 @@ TrustZone ZoneOf(const WorkerStorage::Options& options, const std::string& level
   return {options.scratch + "/" + level,
           {std::filesystem::absolute(options.state_dir) / "shelves" / level,
            options.cache_bytes / 5 * 2},
-          account};
+          account,
+          options.check_host};
 }
 
 absl::Status Hand(const std::string& folder, const Account& account) {

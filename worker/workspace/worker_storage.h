@@ -19,6 +19,7 @@ class WorkerStorage {
     std::optional<Account> account;
     std::optional<Account> main_account;
     Credentials credentials;
+    HostCheck check_host;
   };
 
   // Gives the accounts their folders.

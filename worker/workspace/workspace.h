@@ -19,6 +19,7 @@ struct TrustZone {
   std::string scratch;
   DirectoryCache cache;
   std::optional<Account> account;
+  HostCheck check_host;
 };
 
 // What one leg's slots on a worker share: its files, its environment and its build. They are made
@@ -31,7 +32,7 @@ class Workspace {
       : zone_(zone),
         open_blobs_(std::move(open_blobs)),
         environments_(environments),
-        health_(zone.scratch) {}
+        health_(zone.scratch, zone.check_host) {}
   ~Workspace();
 
   const TrustZone& zone() const { return zone_; }
