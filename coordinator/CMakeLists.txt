@@ -16,6 +16,7 @@ muster_library(muster_schedule
           schedule/leg/pending_evidence.cc schedule/leg/selection.cc schedule/leg/shard_planner.cc
           schedule/leg/test_queue.cc schedule/leg/test_table.cc schedule/leg/test_tracker.cc
           schedule/leg/failed_files.cc schedule/leg/slot_positions.cc schedule/leg/test_order.cc
+          schedule/leg/gpu_sharing.cc schedule/leg/whole_gpu.cc
   LINKS muster_policy muster_triage)
 
 muster_library(muster_store

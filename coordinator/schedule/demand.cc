@@ -77,7 +77,7 @@ size_t WantedDevices(const ActiveLeg& active) {
   const size_t slots =
       std::max({std::min(for_speed, open + active.dispatcher.Unstarted()), open, size_t{1}});
   const v1::Resources& resources = active.request().resources;
-  const size_t sharing = std::max(resources.slots_per_gpu(), 1U);
+  const size_t sharing = active.leg.sharing().limit();
   static const Selector kCpu = *Selector::Parse("cpu");
   const bool cpu = active.request().WantsSeveral() && active.placement.selector().Overlaps(kCpu);
   return (slots * std::max(cpu ? resources.cores() : resources.gpus(), 1U) + sharing - 1) / sharing;

@@ -97,6 +97,11 @@ TEST(Allocator, SharesTheFleet) {
        {{"on: 'h100' resources { slots_per_gpu: 2 }", ""}},
        0,
        "1@1 1@1"},
+      {"and counts once",
+       {"h100:2"},
+       {{"on: 'h100'", ""}, {"on: 'h100' resources { slots_per_gpu: 3 }", ""}},
+       5,
+       "1@1 2@1 2@1 2@1"},
       {"a lock", {"cpu:3"}, {{"resources { lock: 'port' }", ""}}, 0, "1@1"},
   };
   for (const auto& row : rows) {

@@ -42,6 +42,9 @@ TEST(AttemptPolicy, GivesTheNextStepAndTheOutcome) {
   const AttemptFacts crash_on_bad = {
       .outcome = kCrashed, .worker = 1, .worker_is_bad = true, .cpu_crash = true};
   const AttemptFacts illegal = {.outcome = kCrashed, .worker = 1, .lacked_instruction = true};
+  const AttemptFacts crowded = {
+      .outcome = kFailed, .worker = 1, .out_of_gpu_memory = true, .shared_gpu = true};
+  const AttemptFacts too_large = {.outcome = kFailed, .worker = 1, .out_of_gpu_memory = true};
   const Row rows[] = {
       {"a pass", {.retries = 2}, {On(1, kPassed)}, kFinish, kPassed, 0},
       {"a failure", {}, {On(1, kFailed)}, kFinish, kFailed, 1},
@@ -76,6 +79,10 @@ TEST(AttemptPolicy, GivesTheNextStepAndTheOutcome) {
       {"an inherited fault", {}, {inherited}, kRunFresh, kFailed, 0},
       {"it is gone when fresh", {}, {inherited, On(1, kPassed)}, kFinish, kPassed, 0},
       {"a fault of its own", {}, {inherited, own_fault}, kFinish, kFailed, 1},
+      {"it lacks memory beside others", {}, {crowded}, kRunAlone, v1::OUTCOME_UNSPECIFIED, 0},
+      {"it passes alone", {}, {crowded, On(1, kPassed)}, kFinish, kPassed, 0},
+      {"it lacks memory alone too", {}, {crowded, too_large}, kFinish, kFailed, 1},
+      {"and still has its retry", {.retries = 1}, {crowded, too_large}, kRetry, kFailed, 1},
       {"a bad worker", {}, {on_bad}, kDiscard, v1::OUTCOME_UNSPECIFIED, 0},
       {"a crash on a bad CPU", {}, {crash_on_bad}, kFinish, kCrashed, 1},
       {"another processor", {.retries = 1}, {illegal, On(2, kPassed)}, kFinish, kCrashed, 1},

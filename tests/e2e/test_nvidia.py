@@ -92,6 +92,61 @@ def test_slots_share_a_gpu_at_once(project):
     assert run.code == 0, run
 
 
+def test_each_tests_gpu_memory_is_measured(project):
+    tests = """
+        import torch
+        def take(mib): return torch.empty(mib << 20, dtype=torch.uint8, device="cuda")
+        def test_large(): take(8192)
+        def test_small(record_property):
+            take(64)[:1024].zero_()
+            torch.cuda.synchronize()
+            free, total = torch.cuda.mem_get_info()
+            record_property("used", total - free)
+        def test_emptied(): take(4096); torch.cuda.empty_cache()
+        def test_failing(): held = take(2048); raise ValueError(held.numel())
+        def test_after_failing(): pass
+    """
+    run = run_on_gpu(project, tests)
+    assert list(run.outcomes.values()) == ["passed"] * 3 + ["failed", "passed"], run
+    mib = {name: run.attempt(name)["gpu_memory_bytes"] >> 20 for name in run.tests}
+    # Each has 1 GiB for the context, and at most the small test's cache beside its own tensor.
+    for name, own in zip(mib, [8192, 64, 4096, 2048, 0]):
+        assert own <= mib[name] - 1024 <= own + 128, mib
+    # By the driver's count, the large test's cache is gone and the allowance is near the truth.
+    used = int(run.tests["test_small"]["properties"]["used"]) >> 20
+    assert 64 < used < 2 * mib["test_small"], (used, mib)
+
+
+def test_two_tests_that_each_take_most_of_the_gpu_pass_in_turn(project):
+    # The first time, the one that gets the memory keeps it until the other has been refused.
+    tests = """
+        import os, pytest, time, torch
+        @pytest.mark.parametrize("n", range(2))
+        def test_take(n):
+            size = int(0.6 * torch.cuda.get_device_properties(0).total_memory)
+            open(f"here-{n}", "w").close()
+            while not os.path.exists(f"here-{1 - n}"): time.sleep(0.01)
+            try:
+                held = torch.empty(size, dtype=torch.uint8, device="cuda")
+            except RuntimeError:
+                open("refused", "w").close()
+                raise
+            while not os.path.exists("refused"): time.sleep(0.01)
+            assert held[-4:].fill_(1).sum().item() == 4
+    """
+    run = run_on_gpu(project, tests, "slots_per_gpu = 2\ntimeout = '30s'")
+    assert run.code == 0 and not any("verdict" in test for test in run.tests.values()), run
+    crowded = [name for name, test in run.tests.items() if len(test["attempts"]) > 1]
+    assert crowded, run  # Both, if the driver has refused both.
+    later = project.muster("run")
+    assert later.code == 0, later
+    for name in crowded:
+        first, second = run.tests[name]["attempts"]
+        assert first["out_of_gpu_memory"] and first["shared_gpu"] and "shared_gpu" not in second
+        (only,) = later.tests[name]["attempts"]
+        assert "shared_gpu" not in only
+
+
 @pytest.mark.parametrize("keys", ["", "preload = ['torch']"], ids=["fresh", "preloaded"])
 def test_a_fault_costs_only_its_test(project, keys):
     tests = """

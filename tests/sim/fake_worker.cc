@@ -17,6 +17,7 @@ v1::Hello HelloOf(const std::string& hardware) {
   hello.set_protocol_version(kProtocolVersion);
   hello.set_name(hardware);
   *hello.mutable_inventory() = SimulatedInventory(hardware).value();
+  hello.mutable_inventory()->set_cores(kCoresOfWorker);
   return hello;
 }
 
@@ -112,11 +113,19 @@ void FakeWorker::Exchange(Sessions* sessions) {
   }
 }
 
+bool FakeWorker::HasNeighbours(const Slot& slot) const {
+  return !slot.lease.gpus().empty() && std::ranges::any_of(slots_, [&](const auto& entry) {
+    const v1::Lease& other = entry.second.lease;
+    return &entry.second != &slot && other.role() != v1::ROLE_CONTROLLER &&
+           other.gpus(0) == slot.lease.gpus(0);
+  });
+}
+
 void FakeWorker::EndTest(Slot& slot, const LeasedTest& test) {
   v1::Report report;
   report.mutable_result()->set_test(test.number);
   v1::Attempt& attempt = *report.mutable_result()->mutable_attempt() =
-      promises_.Execute(slot.lease, test, *slot.process, epoch_, bad_);
+      promises_.Execute(slot.lease, test, *slot.process, epoch_, bad_, slot.had_neighbours);
   if (attempt.outcome() == v1::OUTCOME_CRASHED || attempt.gpu_fault()) slot.process.reset();
   if (IsFailure(attempt.outcome())) slot.mailbox->CountFailure();
   slot.mailbox->Report(report);
@@ -167,6 +176,7 @@ bool FakeWorker::Control(Slot& slot) {
 }
 
 bool FakeWorker::Work(Slot& slot) {
+  slot.had_neighbours |= HasNeighbours(slot);
   if (world_.now < slot.busy_until) return true;
   if (slot.lease.role() == v1::ROLE_CONTROLLER) return Control(slot);
   Mailbox& mailbox = *slot.mailbox;
@@ -207,6 +217,7 @@ bool FakeWorker::Work(Slot& slot) {
     }
     const Scenario::Test& test = promises_.TestOf(*slot.running);
     slot.busy_until = world_.now + test.seconds;
+    slot.had_neighbours = HasNeighbours(slot);
     doomed_ |= test.habit == Scenario::Habit::kKillsWorker;
     return true;
   }

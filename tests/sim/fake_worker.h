@@ -42,6 +42,7 @@ class FakeWorker {
     std::optional<Promises::Process> process;
     bool exiting = false;
     int processes = 0;
+    bool had_neighbours = false;  // Since its running test began.
     std::optional<v1::Order::SumUp> summing_up;
   };
   struct Stream {
@@ -53,6 +54,8 @@ class FakeWorker {
   void Exchange(Sessions* sessions);
   void Hear(v1::ServeResponse response);
   void Obey(const v1::Order& order);
+  // Another slot on its GPU holds memory, whatever that is doing.
+  bool HasNeighbours(const Slot& slot) const;
   void EndTest(Slot& slot, const LeasedTest& test);
   void List(const Mailbox& mailbox) const;
   // These return whether the slot is still open.

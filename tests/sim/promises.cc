@@ -5,9 +5,20 @@
 #include "common/model/outcomes.h"
 
 namespace muster {
+namespace {
+
+bool CountsAsFailure(const v1::Attempt& attempt) {
+  return IsFailure(attempt.outcome()) && !(attempt.out_of_gpu_memory() && attempt.shared_gpu());
+}
+
+}  // namespace
 
 void Require(bool condition, const char* broken) {
   if (!condition) throw std::logic_error(broken);
+}
+
+uint64_t GpuMemoryOf(const Scenario::Test& test) {
+  return uint64_t{test.memory == Scenario::Memory::kLittle ? 2U : 78U} << 30;
 }
 
 const Scenario::Test& Promises::TestOf(const LeasedTest& test) const {
@@ -15,7 +26,7 @@ const Scenario::Test& Promises::TestOf(const LeasedTest& test) const {
 }
 
 v1::Attempt Promises::Execute(const v1::Lease& lease, const LeasedTest& leased, Process& process,
-                              WorkerId epoch, bool on_bad_worker) {
+                              WorkerId epoch, bool on_bad_worker, bool had_neighbours) {
   using enum Scenario::Habit;
   const Scenario::Test& test = TestOf(leased);
   if (scenario_.order != Scenario::Order::kNone) {
@@ -28,10 +39,15 @@ v1::Attempt Promises::Execute(const v1::Lease& lease, const LeasedTest& leased, 
   attempt.set_outcome(test.habit == kSkips ? v1::OUTCOME_SKIPPED : v1::OUTCOME_PASSED);
   if (on_bad_worker || process.poisoned || (test.habit == kVictim && process.polluted)) {
     attempt.set_outcome(v1::OUTCOME_FAILED);
+  } else if (test.memory == Scenario::Memory::kMoreThanAll ||
+             (test.memory == Scenario::Memory::kAll && had_neighbours)) {
+    attempt.set_outcome(v1::OUTCOME_FAILED);
+    attempt.set_out_of_gpu_memory(true);
   } else if (attempts_[{lease.run(), lease.leg(), leased.id}]++ < test.failures) {
     attempt.set_outcome(test.habit == kCrashes ? v1::OUTCOME_CRASHED : v1::OUTCOME_FAILED);
   }
   attempt.set_gpu_fault(process.poisoned);
+  if (!lease.gpus().empty()) attempt.set_gpu_memory_bytes(GpuMemoryOf(test));
   attempt.set_seconds(test.seconds);
   attempt.set_process(process.number);
   attempt.set_tests_before(process.tests_run++);
@@ -39,7 +55,8 @@ v1::Attempt Promises::Execute(const v1::Lease& lease, const LeasedTest& leased, 
   process.polluted |= test.habit == kPollutes;
   process.spoilt |= test.habit == kSpoilsExit;
   executions_.push_back({lease.run(), lease.leg(), leased.id, epoch, lease.hardware(),
-                         attempt.outcome(), process.number, (leased.number & kReplayed) != 0});
+                         attempt.outcome(), process.number, (leased.number & kReplayed) != 0,
+                         attempt.out_of_gpu_memory() && had_neighbours});
   (*attempt.mutable_metrics())["execution"] = static_cast<double>(executions_.size());
   return attempt;
 }
@@ -58,11 +75,16 @@ void Promises::CheckLease(const v1::Lease& lease,
                           const std::vector<const v1::Lease*>& others) const {
   Require(lease.main() || lease.hardware().platform() != "rocm", "ROCm served a pull request");
   Require(lease.suite().secret_env().at("SECRET") == "value", "a slot opened without its secret");
+  uint32_t on_gpu = 1;
   for (const v1::Lease* other : others) {
-    Require(other->number() != lease.number() &&
-                (lease.gpus().empty() || other->gpus(0) != lease.gpus(0)),
-            "two slots have one place");
+    Require(other->number() != lease.number(), "two slots have one number");
+    if (lease.gpus().empty() || other->gpus(0) != lease.gpus(0)) continue;
+    Require(other->run() == lease.run() && other->leg() == lease.leg(), "two legs share a GPU");
+    ++on_gpu;
   }
+  Require(on_gpu <= (scenario_.auto_slots_per_gpu ? kCoresOfWorker
+                                                  : std::max(scenario_.slots_per_gpu, 1U)),
+          "a GPU has too many slots");
 }
 
 void Promises::CheckEvent(const RunRecord& record, const v1::RunEvent& event) {
@@ -95,6 +117,12 @@ void Promises::CheckEvent(const RunRecord& record, const v1::RunEvent& event) {
               (expected || truth.outcome == result.attempt().outcome()),
           "an attempt is not what happened");
   Require(!std::exchange(truth.logged, true), "an attempt is counted twice");
+  if (!truth.crowded_out) return;
+  Require(!CountsAsFailure(result.attempt()), "a test is blamed for its neighbours' use of memory");
+  Require(crowded_out_.emplace(truth.run, truth.leg, truth.test).second &&
+              !(scenario_.has_history && truth.hardware.model() == scenario_.on[0] &&
+                scenario_.tests[std::stoul(truth.test)].needed_whole_gpu),
+          "a test that needs a whole GPU was not alone on it");
 }
 
 void Promises::CheckIdleness(const Scheduler& scheduler, bool calm, double now) {
@@ -112,7 +140,7 @@ void Promises::CheckIdleness(const Scheduler& scheduler, bool calm, double now) 
       const bool waits = !leg.finished() && !leg.drained() && (takes_time || active->slots() == 0);
       idle |= calm && waits &&
               active->placement.Cheapest(leg.summary(), scheduler.allocator().Admits(*active),
-                                         Fleet::IfFree(active->request()));
+                                         scheduler.allocator().IfFree(*active));
     }
   }
   if (!idle) busy_at_ = now;
@@ -132,7 +160,8 @@ void Promises::CheckTest(const RunRecord::Test& test, bool cut_short) const {
           "a failure has no verdict");
   if (cut_short || test.reason.find("workers") != std::string::npos) return;
   Require(test.outcome != v1::OUTCOME_NOT_RUN, "a test was dropped");
-  const auto failures = count(v1::OUTCOME_FAILED) + count(v1::OUTCOME_CRASHED);
+  const auto failures = std::ranges::count_if(test.attempts(), CountsAsFailure);
+  Require(test.verdict != v1::VERDICT_FLAKY || failures > 0, "a test is flaky without a failure");
   const bool polluted = test.evidence.text().find("failed again after") != std::string::npos;
   Require(!IsFailure(test.outcome) || failures > scenario_.retries || polluted ||
               count(v1::OUTCOME_SKIPPED) > 0,
@@ -161,7 +190,8 @@ void Promises::CheckEvidence(const RunRecord& record, const RunRecord::Leg& leg)
                 (test.outcome == v1::OUTCOME_SKIPPED && truth.habit == Scenario::Habit::kSkips),
             "a leg is green with a test that did not pass");
     Require(!scenario_.fail_on_flaky || scenario_.first_worker_is_bad ||
-                truth.rule != v1::ACTION_UNSPECIFIED || test.LastFailure() == nullptr,
+                truth.rule != v1::ACTION_UNSPECIFIED ||
+                std::ranges::none_of(test.attempts(), CountsAsFailure),
             "a flake was erased");
   }
   // An exit is owed once all the results of its process have arrived.

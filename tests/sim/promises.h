@@ -15,6 +15,8 @@ namespace muster {
 // Throws, with that message, unless the condition holds.
 void Require(bool condition, const char* broken);
 
+uint64_t GpuMemoryOf(const Scenario::Test& test);
+
 // Knows what really happened, and holds the coordinator's word against it.
 class Promises {
  public:
@@ -26,7 +28,8 @@ class Promises {
     v1::Hardware hardware;
     v1::Outcome outcome;
     uint64_t process;
-    bool replayed;  // It only ran for what it leaves behind.
+    bool replayed;     // It only ran for what it leaves behind.
+    bool crowded_out;  // It failed because another slot was on its GPU.
     bool acknowledged = false;
     bool logged = false;
   };
@@ -47,7 +50,7 @@ class Promises {
   Process NewProcess() { return {++processes_}; }
   // Runs a test. The attempt carries the number of that execution.
   v1::Attempt Execute(const v1::Lease& lease, const LeasedTest& test, Process& process,
-                      WorkerId epoch, bool on_bad_worker);
+                      WorkerId epoch, bool on_bad_worker, bool had_neighbours);
   static uint64_t NumberOf(const v1::Attempt& attempt) {
     return static_cast<uint64_t>(attempt.metrics().at("execution"));
   }
@@ -78,6 +81,7 @@ class Promises {
   std::set<std::tuple<std::string, uint32_t, WorkerId>> artifacts_;  // That a client saw.
   std::set<std::pair<std::string, uint32_t>> sessions_;              // Likewise.
   std::map<std::string, uint64_t> positions_;
+  std::set<std::tuple<std::string, uint32_t, std::string>> crowded_out_;  // Tests, by the log.
   std::set<WorkerId> lost_;
   double busy_at_ = 0;
 };

@@ -10,6 +10,8 @@
 
 namespace muster {
 
+inline constexpr uint32_t kCoresOfWorker = 4;
+
 // What one simulation plays.
 struct Scenario {
   enum class Habit {
@@ -24,6 +26,8 @@ struct Scenario {
   };
   // What a process must run in order. With either, the suite is pytest's.
   enum class Order { kNone, kFiles, kWholeList };
+  // What a test needs of its GPU's memory.
+  enum class Memory { kLittle, kAll, kMoreThanAll };
   struct Test {
     std::string group;
     double seconds = 0;
@@ -33,6 +37,8 @@ struct Scenario {
     bool needs_absent_hardware = false;  // Such a scenario is run with --available.
     std::string together;
     bool failed_last_time = false;  // With `has_history`.
+    Memory memory = Memory::kLittle;
+    bool needed_whole_gpu = false;  // With `has_history`.
   };
 
   bool Has(Habit habit) const { return std::ranges::count(tests, habit, &Test::habit) > 0; }
@@ -59,6 +65,8 @@ struct Scenario {
   double step_seconds = 0.005;
   double most_delay = 0.002;
   int faults = 0;
+  uint32_t slots_per_gpu = 0;
+  bool auto_slots_per_gpu = false;
 };
 
 // All of a simulation's time and chance.

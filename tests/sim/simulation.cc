@@ -34,6 +34,8 @@ v1::RunSpec SpecOf(const Scenario& scenario, v1::Event event) {
   (*suite.mutable_secret_env())["SECRET"] = "value";
   suite.mutable_on()->Add(scenario.on.begin(), scenario.on.end());
   suite.set_whole_groups(scenario.whole_groups);
+  suite.mutable_resources()->set_slots_per_gpu(scenario.slots_per_gpu);
+  suite.mutable_resources()->set_auto_slots_per_gpu(scenario.auto_slots_per_gpu);
   if (scenario.has_artifacts) suite.add_artifacts("out");
   if (scenario.only_test) suite.add_only_tests(absl::StrCat(*scenario.only_test));
   spec.set_fail_on_flaky(scenario.fail_on_flaky);
@@ -126,8 +128,11 @@ void Simulation::RecordHistory() {
   for (size_t test = 0; test < scenario_.tests.size(); ++test) {
     const Scenario::Test& past = scenario_.tests[test];
     const v1::Outcome outcome = past.failed_last_time ? v1::OUTCOME_FAILED : v1::OUTCOME_PASSED;
-    Check(store_->history().Record(
-        destination, {.test = absl::StrCat(test), .seconds = past.seconds, .outcome = outcome}));
+    Check(store_->history().Record(destination, {.test = absl::StrCat(test),
+                                                 .seconds = past.seconds,
+                                                 .outcome = outcome,
+                                                 .needs_whole_gpu = past.needed_whole_gpu,
+                                                 .gpu_memory_bytes = GpuMemoryOf(past)}));
   }
 }
 

@@ -73,6 +73,24 @@ Scenario TroubledInOrder(uint32_t seed) {
   return scenario;
 }
 
+// Either of the two, on GPUs that several slots share.
+Scenario TroubledOnSharedGpus(uint32_t seed) {
+  Scenario scenario = seed % 2 == 0 ? Troubled(seed) : TroubledInOrder(seed);
+  std::mt19937 random(seed + 0x10000);
+  const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+  scenario.on = {"h100"};
+  scenario.workers = {below(2) == 0 ? "h100" : "h100:2"};
+  if (scenario.first_worker_is_bad || below(2) == 0) scenario.workers.emplace_back("h100");
+  scenario.auto_slots_per_gpu = below(3) == 0;
+  scenario.slots_per_gpu = scenario.auto_slots_per_gpu ? 0 : 2 + below(2);
+  for (Scenario::Test& test : scenario.tests) {
+    if (below(5) == 0) test.memory = Scenario::Memory::kAll;
+    if (below(60) == 0) test.memory = Scenario::Memory::kMoreThanAll;
+    test.needed_whole_gpu = test.memory == Scenario::Memory::kAll && below(2) == 0;
+  }
+  return scenario;
+}
+
 // MUSTER_SEEDS=FIRST-LAST chooses others.
 void PlaySeeds(Scenario (*draw)(uint32_t seed)) {
   uint32_t first = 1, last = 1000;
@@ -96,6 +114,8 @@ TEST(Simulation, ThePromisesHoldInAFleetSoLargeThatMostStepsAreNotRounds) {
 TEST(Simulation, ThePromisesHoldThroughAnyFaults) { PlaySeeds(Troubled); }
 
 TEST(Simulation, ThePromisesHoldForASuiteThatKeepsItsOrder) { PlaySeeds(TroubledInOrder); }
+
+TEST(Simulation, ThePromisesHoldOnSharedGpus) { PlaySeeds(TroubledOnSharedGpus); }
 
 TEST(Simulation, ATestThatKillsWorkersCannotHideBehindTestsThatRunForAnExit) {
   EXPECT_NO_THROW(Simulation(Troubled(5248), 5248).Run());
@@ -172,6 +192,56 @@ TEST(Simulation, AGroupDoesNotStartOverInALegThatStopsAtItsFailure) {
     const RunRecord record = Simulation(scenario, seed).Run()[0];
     EXPECT_THAT(record.legs()[0].warnings, IsEmpty()) << seed;
     EXPECT_THAT(record.legs()[0].errors, IsEmpty()) << seed;
+  }
+}
+
+// 80 small tests, and 4 that each need the whole GPU. They all take a second.
+Scenario WithLargeTests(std::vector<std::string> workers) {
+  Scenario scenario{
+      .workers = std::move(workers), .on = {"h100"}, .order = Scenario::Order::kFiles};
+  for (int test = 0; test < 84; ++test) {
+    scenario.tests.push_back({absl::StrCat(test / 6), 1});
+    if (test % 21 == 3) scenario.tests.back().memory = Scenario::Memory::kAll;
+  }
+  return scenario;
+}
+
+size_t AttemptsOf(const RunRecord& record) {
+  size_t attempts = 0;
+  for (const RunRecord::Test& test : record.legs()[0].tests) attempts += test.attempts().size();
+  return attempts;
+}
+
+TEST(Simulation, TestsThatNeedAWholeGpuDoNotKeepTheOthersFromSharingIt) {
+  for (const int gpus : {1, 2}) {
+    Scenario scenario = WithLargeTests({absl::StrCat("h100:", gpus)});
+    scenario.slots_per_gpu = 4;
+    const RunRecord record = Simulation(scenario, 1).Run()[0];
+    EXPECT_EQ(record.legs()[0].counts.passed(), 84);
+    EXPECT_EQ(AttemptsOf(record), 88);
+    EXPECT_LT(record.run().wall_seconds(), (84.0 / 4 + 4) / gpus + 2);
+  }
+}
+
+TEST(Simulation, AutoStartsTestsAloneThatWereMeasuredToBeLarge) {
+  Scenario scenario = WithLargeTests({"h100"});
+  scenario.auto_slots_per_gpu = scenario.has_history = true;
+  const RunRecord record = Simulation(scenario, 1).Run()[0];
+  EXPECT_EQ(record.legs()[0].summary.slots_per_gpu(), kCoresOfWorker);
+  EXPECT_EQ(AttemptsOf(record), 84);
+  EXPECT_LT(record.run().wall_seconds(), 80.0 / kCoresOfWorker + 4 + 2);
+}
+
+TEST(Simulation, ATestThatRunsAgainAloneFollowsThoseThatMustShareItsProcess) {
+  Scenario scenario = WithLargeTests({"h100"});
+  scenario.slots_per_gpu = 4;
+  for (int test = 0; test < 6; ++test) scenario.tests[test].together = "a";
+  for (const bool remembered : {false, true}) {
+    scenario.has_history = scenario.tests[3].needed_whole_gpu = remembered;
+    const RunRecord record = Simulation(scenario, 1).Run()[0];
+    const std::vector<v1::Attempt>& attempts = record.legs()[0].tests[3].attempts();
+    EXPECT_EQ(attempts.size(), remembered ? 1 : 2);
+    EXPECT_GE(attempts.back().tests_before(), 3);
   }
 }
 

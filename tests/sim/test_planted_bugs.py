@@ -79,6 +79,16 @@ BUGS = {
         "unseen_.Pass(test);",
         ";",
     ),
+    "a slot opens beside a test that needs the whole GPU": (
+        "coordinator/schedule/leg/whole_gpu.cc",
+        "return tests.NeedsWholeGpu(test);",
+        "return false;",
+    ),
+    "a successor forgets that slots have shared a GPU": (
+        "coordinator/schedule/leg/dispatcher.cc",
+        "slot.had_neighbours |= slot.gpus > 0 && leg_.sharing().requested();",
+        "",
+    ),
     "a process goes back without being replaced": (
         "coordinator/schedule/leg/dispatcher.cc",
         "if (next == kShardInNewProcess) Restart(slot);",

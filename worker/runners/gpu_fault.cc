@@ -27,4 +27,24 @@ bool MentionsStickyGpuError(const std::string& text) {
   return RE2::PartialMatch(text, *kSticky);
 }
 
+bool MentionsLackOfGpuMemory(const std::string& text) {
+  // Not the name OutOfMemoryError, which Inductor also gives to a lack of shared memory.
+  static const LazyRE2 kLack = {
+      "(?i)"
+      // The runtimes' description, as torch, Triton and NCCL pass it on.
+      R"(\b(cuda|hip)(\b|error|malloc|_).{0,80}\bout of memory|)"
+      // The names of the error codes, of the runtimes and of libraries such as cuBLAS.
+      R"(\b(cuda|hip)_?error_?(out_?of_?memory|memory_?allocation)\b|)"
+      R"(\b(cu|hip)(blas|dnn|fft|rand|solver|sparse)\w*_alloc(ation)?_failed\b|)"
+      R"(\brocblas_status_memory_error\b|\bHSA_STATUS_ERROR_OUT_OF_RESOURCES\b|)"
+      // What cuBLAS says if there is no room for its handle.
+      "CUBLAS_STATUS_NOT_INITIALIZED when calling .cublasCreate|"
+      // torch with cudaMallocAsync; CuPy; JAX.
+      "OutOfMemoryError: Allocation on device|"
+      R"(out of memory allocating [\d,]+ bytes \(allocated so far|)"
+      "RESOURCE_EXHAUSTED: .{0,200}(out of memory|failed to allocate)",
+      RE2::Latin1};
+  return RE2::PartialMatch(text, *kLack);
+}
+
 }  // namespace muster

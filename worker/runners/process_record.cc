@@ -59,6 +59,9 @@ void ProcessRecord::Send(const LeasedTest& test, v1::Attempt attempt, std::optio
   poisoned_ |= fault;
   if (IsFailure(attempt.outcome())) retired_ |= mailbox_.CountFailure();
   attempt.set_gpu_fault(fault);
+  attempt.set_out_of_gpu_memory(
+      IsFailure(attempt.outcome()) &&
+      (MentionsLackOfGpuMemory(attempt.message()) || MentionsLackOfGpuMemory(attempt.output())));
   attempt.set_process(number_);
   attempt.set_tests_before(tests_run_++);
   attempt.set_message(ToUtf8(mailbox_.Shorten(attempt.message(), kMaxMessageBytes)));

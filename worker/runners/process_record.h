@@ -10,7 +10,7 @@
 namespace muster {
 
 // What one runner process has run. Every result goes through it, to be cut to size and checked for
-// a GPU fault.
+// a GPU fault or a lack of GPU memory.
 class ProcessRecord {
  public:
   explicit ProcessRecord(Mailbox& mailbox);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/text.h"
+#include "coordinator/schedule/leg/whole_gpu.h"
 
 namespace muster {
 namespace {
@@ -14,12 +15,28 @@ constexpr int kEnding = 1;
 constexpr int kWilling = 100;
 constexpr int kUnwilling = 10'000;
 
-uint32_t CoresOf(const Fleet::DeviceSet& set, const v1::Resources& resources) {
+GpuSharing::Host HostOf(const Fleet::Worker& worker, size_t gpu) {
+  return GpuSharing::Host::Of(worker.inventory, worker.HardwareAt(gpu));
+}
+
+// How many of the leg's slots that device takes.
+uint32_t LimitOf(const ActiveLeg& active, const Fleet::Worker& worker, size_t device) {
+  return worker.IsGpu(device) ? active.leg.sharing().LimitOn(HostOf(worker, device)) : 1;
+}
+
+Fleet::Cost IfEmpty(const SlotRequest& request) {
+  const auto of = [&request](const Fleet::Device& device) {
+    return Fleet::MayHave(request, device) && device.slots.empty() ? std::optional(0)
+                                                                   : std::nullopt;
+  };
+  return {.of = of, .only_free = true};
+}
+
+uint32_t CoresOf(const Fleet::DeviceSet& set, const v1::Resources& resources, uint32_t sharing) {
   if (resources.cores() > 0) return resources.cores();
   const v1::Inventory& inventory = set.worker->inventory;
-  const size_t parts = set.worker->IsGpu(set.devices[0])
-                           ? inventory.gpus_size() * std::max(resources.slots_per_gpu(), 1U)
-                           : inventory.cpu_slots();
+  const size_t parts =
+      set.worker->IsGpu(set.devices[0]) ? inventory.gpus_size() * sharing : inventory.cpu_slots();
   return std::max<size_t>(1, inventory.cores() * set.devices.size() / parts);
 }
 
@@ -38,7 +55,8 @@ void Allocator::Charge(double seconds) {
     if (slot.gpus == 0) continue;
     for (const Pool* pool : slot.pools) {
       Usage& usage = ledger_[pool->name];
-      (legs_.at(slot.leg)->run.main ? usage.main : usage.other) += slot.gpus * seconds;
+      (legs_.at(slot.leg)->run.main ? usage.main : usage.other) +=
+          slot.gpus * seconds / static_cast<double>(1 + slot.neighbours.size());
     }
   }
 }
@@ -59,6 +77,21 @@ Fleet::Suits Allocator::Admits(const ActiveLeg& active) const {
            std::ranges::none_of(policy_.PoolsOf(hardware, worker.inventory.labels()),
                                 [&](const Pool* pool) { return IsFull(*pool, active); });
   };
+}
+
+Fleet::Cost Allocator::IfFree(const ActiveLeg& active) const {
+  const SlotRequest& request = active.request();
+  if (active.leg.sharing().limit() == 1) return IfEmpty(request);
+  return {[this, &active, &request](const Fleet::Device& device) -> std::optional<int> {
+    if (!Fleet::MayHave(request, device)) return std::nullopt;
+    if (device.slots.empty()) return 0;
+    if (device.holder != request.leg) return std::nullopt;
+    const SlotRecord& slot = slots_.at(device.slots[0]);
+    const bool has_room =
+        device.slots.size() < LimitOf(active, *fleet_.Find(slot.worker), slot.devices[0]) &&
+        MayJoin(slot, active.leg.tests());
+    return has_room ? std::optional<int>(device.slots.size()) : std::nullopt;
+  }};
 }
 
 std::string Allocator::WhatHolds(const ActiveLeg& active) const {
@@ -151,19 +184,21 @@ v1::Lease& Allocator::NewLease(const ActiveLeg& active, const Fleet::DeviceSet& 
   lease.set_project(spec.project());
   lease.set_main(active.run.main);
   *lease.mutable_hardware() = set.hardware();
+  const uint32_t sharing = LimitOf(active, *set.worker, set.devices[0]);
   if (set.worker->IsGpu(set.devices[0])) {
     lease.mutable_gpus()->Add(set.devices.begin(), set.devices.end());
+    lease.set_takes_processes(active.leg.sharing().takes_processes());
+    // The worker counts MUSTER_SLOTS from this.
+    if (sharing > 1) lease.mutable_suite()->mutable_resources()->set_slots_per_gpu(sharing);
   }
-  lease.set_cores(CoresOf(set, active.request().resources));
+  lease.set_cores(CoresOf(set, active.request().resources, sharing));
   lease.set_only_worker(closed_fleet_ || spec.trial());
   *lease.mutable_seeds() = active.leg.summary().seeds();
   return lease;
 }
 
 bool Allocator::IsOnlySet(const ActiveLeg& active, const Fleet::DeviceSet& set) const {
-  if (set.worker->IsGpu(set.devices[0]) && active.request().resources.slots_per_gpu() > 1) {
-    return false;
-  }
+  if (LimitOf(active, *set.worker, set.devices[0]) > 1) return false;
   const auto other = [&](const Fleet::Device& device) {
     const auto is_it = [&](size_t own) { return &set.worker->devices[own] == &device; };
     return std::ranges::any_of(set.devices, is_it) ? std::nullopt : std::optional(0);
@@ -228,6 +263,7 @@ SlotRecord& Allocator::RegisterSlot(ActiveLeg& active, const Fleet::DeviceSet& s
   active.run.newest_slot = id;
   active.workspaces.insert(slot.worker);
   active.unserved_since.reset();
+  if (slot.gpus > 0) active.leg.tracker().sharing().Bind(HostOf(*set.worker, set.devices[0]));
   active.leg.Bind(slot.worker, set.hardware(), labels, now);
   active.dispatcher.Add(slot);
   if (set.worker->inventory.runners().empty()) {
@@ -244,12 +280,12 @@ void Allocator::Forget(const ActiveLeg& active) {
   }
 }
 
-bool Allocator::TryToOpen(ActiveLeg& active, const std::function<bool(WorkerId)>& may, double now) {
+bool Allocator::TryToOpen(ActiveLeg& active, const std::function<bool(WorkerId)>& may,
+                          Fleet::Cost cost, double now) {
   const Fleet::Suits admits = Admits(active);
   const Fleet::Suits suits = [&](const Fleet::Worker& worker, const v1::Hardware& hardware) {
     return may(worker.id) && admits(worker, hardware);
   };
-  Fleet::Cost cost = Fleet::IfFree(active.request());
   if (!MaySpread(active)) {
     for (const auto& [worker, slots] : active.dispatcher.workers()) cost.among.push_back(worker);
   }
@@ -284,16 +320,17 @@ void Allocator::Allocate(const std::vector<ActiveLeg*>& legs, bool complete, dou
     if (active.slots() == 0 && !leg.has_list() && !leg.stopped()) leg.Unbind();
     while (const std::optional<WorkerId> suspect = active.dispatcher.WantsSlotOn()) {
       const auto there = [&](WorkerId worker) { return worker == *suspect; };
-      if (!TryToOpen(active, there, now)) leg.tracker().DropProbes(*suspect);
+      if (!TryToOpen(active, there, IfFree(active), now)) leg.tracker().DropProbes(*suspect);
     }
     if (const std::optional<WorkerId> avoided = active.dispatcher.WantsSlotBeyond()) {
-      TryToOpen(
-          active, [&](WorkerId worker) { return worker != *avoided; }, now);
+      const auto elsewhere = [&](WorkerId worker) { return worker != *avoided; };
+      TryToOpen(active, elsewhere, IfFree(active), now);
     }
     if (active.controller.one_process() && active.slots() > 0) continue;
-    if (!active.dispatcher.WantsSlot(now)) continue;
-    if (TryToOpen(
-            active, [](WorkerId) { return true; }, now)) {
+    const bool may_share = active.dispatcher.WantsSlot(now);
+    if (!may_share && !active.dispatcher.WantsEmptyGpu()) continue;
+    const auto anywhere = [](WorkerId) { return true; };
+    if (TryToOpen(active, anywhere, may_share ? IfFree(active) : IfEmpty(active.request()), now)) {
       wanting.push(rank(active));
     } else if (complete && legs.size() > 1 && (leg.listed() || active.slots() == 0)) {
       // Until it has its list, one slot is all that it is known to need.

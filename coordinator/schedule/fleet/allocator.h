@@ -38,6 +38,8 @@ class Allocator {
 
   // The hardware on which the leg may open a slot now, free or not.
   Fleet::Suits Admits(const ActiveLeg& active) const;
+  // The devices that the leg can have now: empty ones, and those of its GPUs that have room.
+  Fleet::Cost IfFree(const ActiveLeg& active) const;
   // Whether a pool's max_runs or its budget keeps the leg out.
   bool IsFull(const Pool& pool, const ActiveLeg& active) const;
   // Why a leg that has hardware has no slot.
@@ -56,7 +58,8 @@ class Allocator {
   // `holders` are the legs that have slots.
   void MakeRoom(ActiveLeg& active, const std::vector<ActiveLeg*>& holders, double now);
   // Returns whether there was a free set of devices on a worker that `may` serve.
-  bool TryToOpen(ActiveLeg& active, const std::function<bool(WorkerId)>& may, double now);
+  bool TryToOpen(ActiveLeg& active, const std::function<bool(WorkerId)>& may, Fleet::Cost cost,
+                 double now);
   v1::Lease& NewLease(const ActiveLeg& active, const Fleet::DeviceSet& set, SlotId id);
   // Whether the fleet has no hardware for a second slot of the leg.
   bool IsOnlySet(const ActiveLeg& active, const Fleet::DeviceSet& set) const;

@@ -145,16 +145,6 @@ bool Fleet::MayHave(const SlotRequest& request, const Device& device) {
          (request.main && device.reservation == Device::Reservation::kForOther);
 }
 
-Fleet::Cost Fleet::IfFree(const SlotRequest& request) {
-  const auto of = [&request](const Device& device) -> std::optional<int> {
-    const bool shares =
-        device.holder == request.leg && device.slots.size() < request.resources.slots_per_gpu();
-    if (!MayHave(request, device) || !(device.slots.empty() || shares)) return std::nullopt;
-    return device.slots.size();
-  };
-  return {.of = of, .only_free = request.resources.slots_per_gpu() <= 1};
-}
-
 void Fleet::Occupy(const DeviceSet& set, const SlotRequest& request, SlotId slot) {
   Worker& worker = workers_.at(set.worker->id);
   for (const size_t index : set.devices) {

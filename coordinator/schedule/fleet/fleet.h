@@ -80,7 +80,6 @@ class Fleet {
   static Cost Any() {
     return {[](const Device&) { return 0; }};
   }
-  static Cost IfFree(const SlotRequest& request);
   static bool MayHave(const SlotRequest& request, const Device& device);
 
   Worker& Add(WorkerId id, const std::string& name, const v1::Inventory& inventory,

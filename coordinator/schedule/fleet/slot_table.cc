@@ -3,24 +3,38 @@
 #include <algorithm>
 
 namespace muster {
+namespace {
+
+// What the slot adds to its run's share. A GPU counts once, however many slots are on it.
+size_t OwnShare(const SlotRecord& slot) {
+  return std::ranges::all_of(slot.neighbours, &SlotRecord::ending) ? slot.devices.size() : 0;
+}
+
+}  // namespace
 
 SlotRecord& SlotTable::Add(SlotId id, uint32_t number, const Fleet::DeviceSet& set,
                            const SlotRequest& request, std::vector<const Pool*> pools) {
   const Fleet::Worker& worker = *set.worker;
   fleet_.Occupy(set, request, id);
   actions_.changed_workers.insert(worker.id);
-  shares_[request.leg.first] += set.devices.size();
   const size_t gpus = worker.IsGpu(set.devices[0]) ? set.devices.size() : 0;
-  return slots_[id] = {
-             .id = id,
-             .leg = request.leg,
-             .worker = worker.id,
-             .worker_name = worker.name,
-             .number = number,
-             .devices = set.devices,
-             .takes_roles = worker.abilities.takes_roles(),
-             .gpus = static_cast<double>(gpus) / std::max(request.resources.slots_per_gpu(), 1U),
-             .pools = std::move(pools)};
+  SlotRecord& slot = slots_[id] = {.id = id,
+                                   .leg = request.leg,
+                                   .worker = worker.id,
+                                   .worker_name = worker.name,
+                                   .number = number,
+                                   .devices = set.devices,
+                                   .takes_roles = worker.abilities.takes_roles(),
+                                   .gpus = static_cast<double>(gpus),
+                                   .pools = std::move(pools)};
+  for (const SlotId other : worker.devices[set.devices[0]].slots) {
+    if (other == id) continue;
+    SlotRecord& neighbour = *slot.neighbours.emplace_back(&at(other));
+    neighbour.neighbours.push_back(&slot);
+    neighbour.had_neighbours = slot.had_neighbours = true;
+  }
+  shares_[request.leg.first] += OwnShare(slot);
+  return slot;
 }
 
 SlotRecord& SlotTable::AddController(SlotId id, LegId leg, const Fleet::Worker& worker) {
@@ -38,12 +52,13 @@ void SlotTable::MoveOn(SlotRecord& slot, SlotRecord::Phase phase) {
   slot.phase = std::max(slot.phase, phase);
   if (slot.ending() == was_ending) return;
   ++fleet_.Find(slot.worker)->ending_slots;
-  if ((shares_[slot.leg.first] -= slot.devices.size()) == 0) shares_.erase(slot.leg.first);
+  if ((shares_[slot.leg.first] -= OwnShare(slot)) == 0) shares_.erase(slot.leg.first);
 }
 
 void SlotTable::Remove(const SlotRecord& slot) {
   MoveOn(at(slot.id), SlotRecord::Phase::kClosing);
   --fleet_.Find(slot.worker)->ending_slots;
+  for (SlotRecord* neighbour : slot.neighbours) std::erase(neighbour->neighbours, &slot);
   fleet_.Release(slot.worker, slot.devices, slot.id);
   actions_.freed_workers.insert(slot.worker);
   slots_.erase(SlotId{slot.id});

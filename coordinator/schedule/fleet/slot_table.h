@@ -31,8 +31,11 @@ struct SlotRecord {
   uint32_t number = 0;          // As in Lease.
   std::vector<size_t> devices;  // A controller has none.
   bool takes_roles = false;     // Its worker does.
-  double gpus = 0;              // What it costs its pools.
+  double gpus = 0;              // What it and its neighbours cost its pools.
   std::vector<const Pool*> pools;
+  // The leg's other slots on its GPU, and whether it has had any since it was given work.
+  std::vector<SlotRecord*> neighbours;
+  bool had_neighbours = false;
 
   Phase phase = Phase::kStarting;  // Changed by SlotTable::MoveOn.
   Holdings holdings;

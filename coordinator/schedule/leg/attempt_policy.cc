@@ -100,6 +100,12 @@ AttemptEffect Conclude(Tally tally, const AttemptRules& rules) {
 }  // namespace
 
 AttemptEffect ApplyAttempt(Tally tally, AttemptFacts attempt, const AttemptRules& rules) {
+  tally.gpu_memory_bytes = std::max(tally.gpu_memory_bytes, attempt.gpu_memory_bytes);
+  if (attempt.out_of_gpu_memory) tally.crowded_out = attempt.shared_gpu;
+  if (attempt.out_of_gpu_memory && attempt.shared_gpu) {
+    tally.whole_gpu = tally.fresh = true;
+    return {std::move(tally), NextStep::kRunAlone};
+  }
   if (IsProbe(tally, rules)) {
     return {std::move(tally), NextStep::kFinish};
   }

@@ -22,6 +22,10 @@ struct Tally {
   bool fresh = false;     // Its next attempt must be the first in its process.
   // Where it met an instruction that the processor lacks. A pass on another does not clear it.
   WorkerId lacked_instruction_on = 0;
+  bool whole_gpu = false;  // No other slot may be on its GPU.
+  // It has run out of GPU memory beside other slots, and has not since with none.
+  bool crowded_out = false;
+  uint64_t gpu_memory_bytes = 0;  // The most of its attempts'.
 
   // What came before its first failure; no test, once it has failed with none before it.
   ProcessLog::Mark predecessors;
@@ -58,6 +62,10 @@ struct AttemptFacts {
   Fingerprint fingerprint;  // Of a failure.
   uint32_t tests_before = 0;
   ProcessLog::Mark predecessors;  // Those of them that are known.
+  // As in v1::Attempt.
+  uint64_t gpu_memory_bytes = 0;
+  bool out_of_gpu_memory = false;
+  bool shared_gpu = false;
 
   bool MayBeWorkersFault() const { return IsFailure(outcome) && !cpu_crash && !lacked_instruction; }
 };
@@ -66,6 +74,7 @@ enum class NextStep {
   kFinish,    // Its attempts are over.
   kRetry,     // It runs again, in a fresh process.
   kRunFresh,  // It may have inherited a GPU fault, so it runs again at the cost of no retry.
+  kRunAlone,  // Other slots may have had the GPU memory that it lacked. It costs no retry either.
   kDiscard,   // Its worker is bad, so the attempt counts for nothing.
 };
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/model/limits.h"
 #include "common/model/outcomes.h"
+#include "coordinator/schedule/leg/whole_gpu.h"
 
 namespace muster {
 namespace {
@@ -21,8 +22,9 @@ constexpr double kLeastTurnSeconds = 2;
 }  // namespace
 
 size_t Dispatcher::Unstarted() const {
-  size_t tests =
-      leg_.tests().count(TestState::kQueued) + leg_.tests().count(TestState::kAwaitingRetry);
+  size_t tests = leg_.tests().count(TestState::kQueued) +
+                 leg_.tests().count(TestState::kAwaitingRetry) +
+                 leg_.tests().count(TestState::kAwaitingGpu);
   for (const auto& [id, slot] : slots_) tests += slot->holdings.unstarted.size();
   return tests;
 }
@@ -30,10 +32,30 @@ size_t Dispatcher::Unstarted() const {
 bool Dispatcher::WantsSlot(double now) const {
   if (leg_.drained() || recovering_in_ != 0) return false;
   if (!leg_.listed()) return slots_.size() < (leg_.spec().trial() ? 1 : kMaxSlotsBeforeListing);
+  // A limit that only came with the list has not had its slots yet. A guess must not withhold them.
+  if (leg_.sharing().limit() > 1 && !leg_.tests().estimates().IsInformed() &&
+      slots_.size() < std::min(leg_.tests().queue().size(), kMaxSlotsBeforeListing)) {
+    return true;
+  }
   const std::optional<WorkerId> only_worker = WantsSlotBeyond();
   return ShardPlanner(leg_.tests(), slots_, positions_,
                       {.now = now, .startup_seconds = startup_seconds_})
-      .WantsSlot(only_worker ? leg_.tests().retries().at(*only_worker).size() : 0);
+      .WantsSlot(only_worker ? RetriesForNewSlot(*only_worker) : 0);
+}
+
+size_t Dispatcher::RetriesForNewSlot(WorkerId worker) const {
+  const std::deque<TestNumber>& tests = leg_.tests().retries().at(worker);
+  const auto open = [](const auto& entry) { return entry.second->phase != kClosing; };
+  if (!leg_.sharing().requested()) return tests.size();
+  // A neighbour would only keep those that need a whole GPU waiting.
+  const size_t sharing = std::ranges::count_if(
+      tests, [this](TestNumber test) { return !leg_.tests().NeedsWholeGpu(test); });
+  return std::max<size_t>(sharing, std::ranges::none_of(slots_, open) ? 1 : 0);
+}
+
+bool Dispatcher::WantsEmptyGpu() const {
+  return !leg_.drained() && recovering_in_ == 0 &&
+         muster::WantsEmptyGpu(leg_.tests(), slots_, startup_seconds_);
 }
 
 std::optional<WorkerId> Dispatcher::WantsSlotBeyond() const {
@@ -64,6 +86,7 @@ void Dispatcher::Add(SlotRecord& slot) {
   slots_[slot.id] = &slot;
   ++workers_[slot.worker];
   if (recovering_in_ != 0) {
+    slot.had_neighbours |= slot.gpus > 0 && leg_.sharing().requested();
     unaccounted_.insert(slot.id);
     actions_.NewOrder(slot.worker, slot.id).set_account(recovering_in_);
   }
@@ -258,7 +281,10 @@ void Dispatcher::Lease(SlotRecord& slot, const Shard& shard, double now) {
   // Or the old process would first run whatever is leased next.
   if (shard.fresh && slot.holdings.Idle() && leg_.tests().order().matters()) Restart(slot);
   positions_.Lease(slot, shard.tests);
-  if (slot.holdings.unstarted.empty() && slot.holdings.started.empty()) slot.busy_since = now;
+  if (slot.holdings.unstarted.empty() && slot.holdings.started.empty()) {
+    slot.busy_since = now;
+    slot.had_neighbours = !slot.neighbours.empty();
+  }
   const uint32_t failures = std::min(leg_.max_failures(), Blocking(leg_.summary().counts()));
   for (auto number = shard.tests.begin(); number != shard.tests.end();) {
     v1::Shard& page = *actions_.NewOrder(slot.worker, slot.id).mutable_shard();
@@ -287,13 +313,15 @@ bool Dispatcher::LeaseNext(SlotRecord& slot, const ShardPlanner& planner, double
   return true;
 }
 
-std::optional<WorkerId> Dispatcher::RetryFor(const SlotRecord& slot, bool only_urgent) const {
+std::optional<WorkerId> Dispatcher::RetryFor(const SlotRecord& slot, bool only_urgent,
+                                             bool alone) const {
   // An idle slot that is closing will soon make room for one that can take the retry.
   const auto elsewhere = [&](const auto& entry) {
     const SlotRecord& other = *entry.second;
     return other.worker != slot.worker && (other.phase != kClosing || other.holdings.Idle());
   };
   for (const auto& [worker, tests] : leg_.tests().retries()) {
+    if (!leg_.tests().CanTakeAny(tests, alone)) continue;
     if (only_urgent ? worker != slot.worker && leg_.tracker().detector().Doubts(worker)
                     : worker != slot.worker || std::ranges::none_of(slots_, elsewhere)) {
       return worker;
@@ -302,17 +330,46 @@ std::optional<WorkerId> Dispatcher::RetryFor(const SlotRecord& slot, bool only_u
   return std::nullopt;
 }
 
+bool Dispatcher::HasProbeFor(const SlotRecord& slot, bool alone) const {
+  const auto probes = leg_.tests().probes().find(slot.worker);
+  return probes != leg_.tests().probes().end() && leg_.tests().CanTakeAny(probes->second, alone);
+}
+
+bool Dispatcher::LeaseForWholeGpu(SlotRecord& slot, double now) {
+  if (!slot.neighbours.empty() || leg_.tests().awaiting_gpu().empty()) return false;
+  const Shard shard = leg_.tracker().table().TakeForWholeGpu();
+  if (shard.fresh && shard.tests.size() == 1) {
+    LeaseFresh(slot, shard.tests[0], now);
+    return true;
+  }
+  const auto passed = [&](TestNumber test) { return positions_.Of(slot).HasPassed(test); };
+  if (!shard.fresh && std::ranges::any_of(shard.tests, passed)) Restart(slot);
+  Lease(slot, shard, now);
+  return true;
+}
+
+bool Dispatcher::AwaitsWholeGpu(const SlotRecord& slot) const {
+  const bool has_work =
+      !leg_.tests().awaiting_gpu().empty() ||
+      (!slot.neighbours.empty() && (HasProbeFor(slot, /*alone=*/true) ||
+                                    RetryFor(slot, /*only_urgent=*/false, /*alone=*/true)));
+  return has_work && IsLastOnGpu(slot);
+}
+
 bool Dispatcher::LeaseRetry(SlotRecord& slot, double now) {
   TestTable& tests = leg_.tracker().table();
-  const bool probe = tests.probes().contains(slot.worker);
+  const bool alone = slot.neighbours.empty(), probe = HasProbeFor(slot, alone);
   const std::optional<WorkerId> worker =
-      probe ? slot.worker : RetryFor(slot, /*only_urgent=*/!tests.queue().empty());
+      probe ? slot.worker : RetryFor(slot, /*only_urgent=*/!tests.queue().empty(), alone);
   if (!worker) return false;
-  const TestNumber test = tests.TakeRetry(*worker, probe);
+  LeaseFresh(slot, tests.TakeRetry(*worker, probe, alone), now);
+  return true;
+}
+
+void Dispatcher::LeaseFresh(SlotRecord& slot, TestNumber test, double now) {
   const std::vector<TestNumber> predecessors = leg_.tracker().PredecessorsOf(test);
   if (!predecessors.empty()) Replay(slot, predecessors);
   Lease(slot, {.tests = {test}, .fresh = predecessors.empty()}, now);
-  return true;
 }
 
 void Dispatcher::Replay(SlotRecord& slot, const std::vector<TestNumber>& tests) {
@@ -352,12 +409,17 @@ void Dispatcher::Feed(const ShardPlanner& planner, double now) {
   std::vector<ShardPlanner::Load> hungry;
   for (const auto& [id, slot] : slots_) {
     if (slot->phase != kWorking) continue;
-    if (slot->holdings.Idle() && !LeaseRetry(*slot, now) && !LeaseNext(*slot, planner, now)) {
+    if (slot->holdings.Idle() && !LeaseForWholeGpu(*slot, now) && !LeaseRetry(*slot, now) &&
+        !LeaseNext(*slot, planner, now)) {
       hungry.push_back({0, slot});
       continue;
     }
-    // A slot must run dry before it can take a retry.
-    if (tests.probes().contains(slot->worker) || RetryFor(*slot, /*only_urgent=*/true)) continue;
+    // A slot must run dry before it can take a retry, or a test that needs the whole GPU.
+    const bool alone = slot->neighbours.empty();
+    if (HasProbeFor(*slot, alone) || RetryFor(*slot, /*only_urgent=*/true, alone) ||
+        (alone && !tests.awaiting_gpu().empty())) {
+      continue;
+    }
     if (const auto seconds = planner.RunsLow(*slot)) hungry.push_back({*seconds, slot});
   }
   std::ranges::stable_sort(hungry, {}, &ShardPlanner::Load::seconds);
@@ -371,7 +433,7 @@ void Dispatcher::Feed(const ShardPlanner& planner, double now) {
   for (const auto& [id, slot] : slots_) {
     // One that is still starting may be for a retry.
     const bool spare = slot->phase != kStarting || tests.count(TestState::kAwaitingRetry) == 0;
-    if (slot->holdings.Idle() && spare) Close(*slot);
+    if (slot->holdings.Idle() && spare && !AwaitsWholeGpu(*slot)) Close(*slot);
   }
 }
 
@@ -390,7 +452,10 @@ void Dispatcher::Advance(double now, double lag) {
   if (recovering_in_ != 0 && unaccounted_.empty()) EndRecovery();
   if (recovering_in_ != 0 && !leg_.stopped()) return;
   first_turn_ends_ = INFINITY;
+  const size_t limit = leg_.sharing().limit();
   for (const auto& [id, slot] : slots_) {
+    // It opened before the history showed how much memory the tests take.
+    if (leg_.listed() && IsOverLimit(*slot, limit)) table_.MoveOn(*slot, kGivingWay);
     if (slot->phase == kWorking) first_turn_ends_ = std::min(first_turn_ends_, slot->turn_ends);
     const auto whole = [&](TestNumber test) { return leg_.tests().estimates().StaysWhole(test); };
     if (leg_.drained() ||

@@ -33,6 +33,8 @@ class Dispatcher {
 
   // Whether one more slot, on any worker, would finish the leg sooner.
   bool WantsSlot(double now) const;
+  // Whether that holds for one that has a GPU to itself.
+  bool WantsEmptyGpu() const;
   // A worker that has all the leg's slots, while tests that failed there wait for their retries.
   std::optional<WorkerId> WantsSlotBeyond() const;
   // A worker that has none, while tests wait to probe it.
@@ -68,13 +70,21 @@ class Dispatcher {
   void EndRecovery();
   void AskForList();
   void Feed(const ShardPlanner& planner, double now);
-  // Returns whether there was one for that idle slot.
+  // These return whether there was such a test for that idle slot.
+  bool LeaseForWholeGpu(SlotRecord& slot, double now);
   bool LeaseRetry(SlotRecord& slot, double now);
+  // For a test that gets a process of its own, but for any predecessors.
+  void LeaseFresh(SlotRecord& slot, TestNumber test, double now);
+  // Whether an idle slot must stay, for tests that it can take once its neighbours have gone.
+  bool AwaitsWholeGpu(const SlotRecord& slot) const;
   // Has an idle slot run those tests in a new process, only for what they leave behind. It does not
   // hold them, and their results are dropped.
   void Replay(SlotRecord& slot, const std::vector<TestNumber>& tests);
-  // The worker on which the next retry for that slot failed.
-  std::optional<WorkerId> RetryFor(const SlotRecord& slot, bool only_urgent) const;
+  // The worker on which the next retry for that slot failed, if it has its GPU `alone` or does not.
+  std::optional<WorkerId> RetryFor(const SlotRecord& slot, bool only_urgent, bool alone) const;
+  bool HasProbeFor(const SlotRecord& slot, bool alone) const;
+  // How many of the retries that failed on that worker are a reason for one more slot there.
+  size_t RetriesForNewSlot(WorkerId worker) const;
   // Returns whether the queue had a shard that the slot can take as it is.
   bool LeaseNext(SlotRecord& slot, const ShardPlanner& planner, double now);
   // The idle slot's next test goes to a new process.

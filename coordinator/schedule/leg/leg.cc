@@ -56,6 +56,7 @@ void Leg::Bind(WorkerId worker, const v1::Hardware& hardware, const Labels& labe
 
 void Leg::Unbind() {
   hardware_.Clear();
+  tracker_.sharing().Unbind();
   log_.summary().clear_hardware();
   log_.summary().clear_simulated();
 }
@@ -102,6 +103,7 @@ void Leg::ReceiveHistory(LegHistory history, size_t slots) {
   max_failures_ = spec_.trial() ? 0 : listing.max_failures();
   log_.summary().set_junit_path(listing.junit_path());
   log_.summary().set_verbose(listing.verbose());
+  tracker_.sharing().ReceiveListing(listing, hardware_);
   tracker_.Begin(selection, std::move(history), max_failures_ > 0, slots);
   // Whoever names tests asks about no others; but a rerun must still fail for what was missing.
   if (!IsNarrowed(spec_.fail_on_missing() ? SuiteNamed(spec_, suite_.name()) : suite_)) {
@@ -130,6 +132,9 @@ bool Leg::Record(v1::Report::Result result, const SlotRecord& slot, double now) 
   v1::Attempt& attempt = *result.mutable_attempt();
   attempt.set_worker(slot.worker_name);
   attempt.set_slot(slot.number);
+  // A new leader takes every slot to have had neighbours, but such a test was leased with none.
+  attempt.set_shared_gpu(!slot.neighbours.empty() ||
+                         (slot.had_neighbours && !tests().NeedsWholeGpu(result.test())));
   attempt.set_began(std::max(now - attempt.seconds() - submitted_at_, 0.0));
   // The runner's own command would leave out the tests that this one builds on.
   if (tests().estimates().StaysWhole(result.test()) && TraitsOf(suite_.runner()).keeps_order) {
@@ -296,6 +301,7 @@ void Leg::Publish(const LegSlots& slots, double now) {
     summary.mutable_overdue()->Assign(overdue.begin(), overdue.end());
   }
   if (begun()) summary.set_seconds(std::max(now - submitted_at_ - summary.began(), 0.0));
+  summary.set_slots_per_gpu(listed() && sharing().limit() > 1 ? sharing().limit() : 0);
   summary.clear_remaining_seconds();
   if (const Estimates& estimates = tests().estimates();
       !slots.empty() && listed() && estimates.IsInformed()) {

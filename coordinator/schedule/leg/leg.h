@@ -29,6 +29,7 @@ class Leg {
   TestTracker& tracker() { return tracker_; }
   const TestTracker& tracker() const { return tracker_; }
   const TestTable& tests() const { return tracker_.table(); }
+  const GpuSharing& sharing() const { return tracker_.sharing(); }
   const LegLosses& losses() const { return losses_; }
   // After so many failures of its suite it stops; 0 if there is no such limit.
   uint32_t max_failures() const { return max_failures_; }

@@ -42,7 +42,7 @@ double ShardPlanner::RunningSeconds(const SlotRecord& slot) const {
 }
 
 bool ShardPlanner::CanMove(TestNumber test) const {
-  return !estimates_.StaysWhole(test) && !tests_.IsRetry(test);
+  return !estimates_.StaysWhole(test) && !tests_.IsRetry(test) && !tests_.NeedsWholeGpu(test);
 }
 
 std::optional<TestNumber> ShardPlanner::LastToGiveBack(const SlotRecord& slot) const {

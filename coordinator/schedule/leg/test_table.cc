@@ -16,15 +16,16 @@ bool MayMove(TestState from, TestState to, bool owes_exit) {
     case kLeased:
       return to != kListed && to != kLeased;
     case kQueued:
+    case kAwaitingGpu:
       return to == kLeased || to == kDone;
     case kAwaitingRetry:
       return to != kListed;
     case kAwaitingTurn:
-      return to == kQueued || to == kAwaitingRetry || to == kDone;
+      return to == kQueued || to == kAwaitingRetry || to == kAwaitingGpu || to == kDone;
     case kHeld:
       return to != kListed && to != kLeased;
     case kDone:
-      return owes_exit && to == kQueued;
+      return owes_exit && (to == kQueued || to == kAwaitingGpu);
   }
   return false;
 }
@@ -56,6 +57,19 @@ void TestTable::Move(TestNumber test, TestState to) {
   }
 }
 
+std::vector<TestNumber> TestTable::SetAsideForWholeGpu(std::vector<TestNumber> tests) {
+  const auto whole = [this](TestNumber test) { return NeedsWholeGpu(test); };
+  std::vector<TestNumber> aside;
+  std::ranges::copy_if(tests, std::back_inserter(aside), whole);
+  std::erase_if(tests, whole);
+  SortAsListed(aside, order_);
+  for (const TestNumber test : aside) {
+    Move(test, kAwaitingGpu);
+    awaiting_gpu_.push_back(test);
+  }
+  return tests;
+}
+
 void TestTable::Enqueue(const std::vector<TestNumber>& first, const std::vector<TestNumber>& rest,
                         size_t slots) {
   const auto push = [this](const std::vector<Stretch>& stretches) {
@@ -65,12 +79,12 @@ void TestTable::Enqueue(const std::vector<TestNumber>& first, const std::vector<
     }
   };
   if (order_.matters()) {
-    push(OrderForSlots(first, estimates_, order_, 1));
+    push(OrderForSlots(SetAsideForWholeGpu(first), estimates_, order_, 1));
   } else {
-    for (const TestNumber test : first) push({{test}});
+    for (const TestNumber test : SetAsideForWholeGpu(first)) push({{test}});
   }
   queue_.PushBreak();  // GoogleTest would run them in its own order, among the rest.
-  push(OrderForSlots(rest, estimates_, order_, slots));
+  push(OrderForSlots(SetAsideForWholeGpu(rest), estimates_, order_, slots));
 }
 
 bool TestTable::TakeTurn(TestNumber number) {
@@ -94,6 +108,10 @@ void TestTable::Requeue(const std::vector<TestNumber>& tests) {
       retries_[test.tally.failed_on].push_front(number);
       continue;
     }
+    if (NeedsWholeGpu(number)) {
+      together.push_back(number);
+      continue;
+    }
     Move(number, kQueued);
     const bool fresh = isolate_ || (test.tally.fresh && !for_exit);
     if (fresh || (test.strikes > 0 && !for_exit && !estimates_.StaysWhole(number))) {
@@ -102,6 +120,7 @@ void TestTable::Requeue(const std::vector<TestNumber>& tests) {
       together.push_back(number);
     }
   }
+  together = SetAsideForWholeGpu(std::move(together));
   SortAsListed(together, order_);
   queue_.PushFront(together);
 }
@@ -127,11 +146,36 @@ Shard TestTable::Take(const ShardSize& size, const Position& position) {
   return shard;
 }
 
-TestNumber TestTable::TakeRetry(WorkerId worker, bool on_that_worker) {
+Shard TestTable::TakeForWholeGpu() {
+  const TestNumber first = awaiting_gpu_.front();
+  awaiting_gpu_.pop_front();
+  const auto fresh = [this](TestNumber test) {
+    return tests_[test].tally.fresh && !tests_[test].has_outcome();
+  };
+  Shard shard = {.tests = {first}, .fresh = isolate_ || fresh(first)};
+  if (estimates_.StaysWhole(first) && !fresh(first)) {
+    const auto follows = [&](TestNumber test) {
+      return estimates_.GroupOf(test) == estimates_.GroupOf(first) && !fresh(test);
+    };
+    std::ranges::copy_if(awaiting_gpu_, std::back_inserter(shard.tests), follows);
+    std::erase_if(awaiting_gpu_, follows);
+    SortAsListed(shard.tests, order_);
+  }
+  for (const TestNumber test : shard.tests) Move(test, kLeased);
+  return shard;
+}
+
+bool TestTable::CanTakeAny(const std::deque<TestNumber>& tests, bool alone) const {
+  return std::ranges::any_of(tests, [&](TestNumber test) { return alone || !NeedsWholeGpu(test); });
+}
+
+TestNumber TestTable::TakeRetry(WorkerId worker, bool on_that_worker, bool alone) {
   Retries& lists = on_that_worker ? probes_ : retries_;
   std::deque<TestNumber>& tests = lists.at(worker);
-  const TestNumber test = tests.front();
-  tests.pop_front();
+  const auto found =
+      std::ranges::find_if(tests, [&](TestNumber test) { return alone || !NeedsWholeGpu(test); });
+  const TestNumber test = *found;
+  tests.erase(found);
   if (tests.empty()) lists.erase(worker);
   Move(test, kLeased);
   return test;
@@ -155,6 +199,7 @@ std::vector<TestNumber> TestTable::WithdrawProbes(WorkerId worker) {
 void TestTable::EndRecovery(const absl::flat_hash_set<TestNumber>& leased) {
   queue_.Clear();
   WithdrawRetries();
+  awaiting_gpu_.clear();
   turns_.clear();
   for (TestNumber test = 0; test < size(); ++test) {
     if (state(test) == kDone && !tests_[test].owes_exit) continue;

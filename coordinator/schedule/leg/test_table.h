@@ -17,6 +17,7 @@ enum class TestState : uint8_t {
   kQueued,         // Any slot may take it.
   kAwaitingRetry,  // It waits for a fresh process, on or away from one worker.
   kAwaitingTurn,   // It has one strike to go, and another such test is out.
+  kAwaitingGpu,    // It waits for a slot that has its GPU to itself.
   kLeased,         // A slot holds it.
   kHeld,           // Its attempts are over, and the bad worker detector holds its outcome back.
   kDone,
@@ -64,6 +65,10 @@ class TestTable {
   const TestQueue& queue() const { return queue_; }
   const Retries& retries() const { return retries_; }  // By the worker to avoid.
   const Retries& probes() const { return probes_; }    // By the worker to run on.
+  const std::deque<TestNumber>& awaiting_gpu() const { return awaiting_gpu_; }
+  bool NeedsWholeGpu(TestNumber test) const { return tests_[test].tally.whole_gpu; }
+  // Whether a slot can take any of those retries or probes, if it has its GPU `alone` or does not.
+  bool CanTakeAny(const std::deque<TestNumber>& tests, bool alone) const;
   bool IsRetry(TestNumber test) const { return tests_[test].tally.failed_on != 0; }
   // If not empty, a move was asked for that the states forbid, which is a bug of the coordinator.
   const std::string& fault() const { return fault_; }
@@ -82,7 +87,9 @@ class TestTable {
   // These lease tests. There must be one, which a process at that position can take.
   Shard Take(const ShardSize& size, const Position& position);
   Shard Take(const ShardSize& size) { return Take(size, Position(order_)); }
-  TestNumber TakeRetry(WorkerId worker, bool on_that_worker = false);
+  TestNumber TakeRetry(WorkerId worker, bool on_that_worker = false, bool alone = true);
+  // The first that awaits a GPU, with those that must share its process.
+  Shard TakeForWholeGpu();
   // Empties the lists of retries, or only that of one worker's probes. The caller places the tests.
   std::vector<TestNumber> WithdrawRetries();
   std::vector<TestNumber> WithdrawProbes(WorkerId worker);
@@ -96,6 +103,8 @@ class TestTable {
   void Move(TestNumber test, TestState to);
   // Returns whether the test may be out now.
   bool TakeTurn(TestNumber test);
+  // Puts those that need a whole GPU in line for one, and returns the others.
+  std::vector<TestNumber> SetAsideForWholeGpu(std::vector<TestNumber> tests);
 
   const bool isolate_;
   std::vector<Test> tests_;
@@ -107,6 +116,7 @@ class TestTable {
   TestQueue queue_{estimates_, order_};
   Retries retries_;
   Retries probes_;
+  std::deque<TestNumber> awaiting_gpu_;
   std::deque<TestNumber> turns_;  // Only the first is out, so that none dies of another.
   bool recovering_ = false;
   std::string fault_;

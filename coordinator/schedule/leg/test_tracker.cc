@@ -80,7 +80,25 @@ void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_ear
       to_run.push_back(test);
     }
   }
+  if (sharing_.requested()) PlanSharing(to_run);
   Enqueue(to_run, slots);
+}
+
+void TestTracker::PlanSharing(const std::vector<TestNumber>& tests) {
+  const Estimates& estimates = table_.estimates();
+  std::vector<GpuSharing::Test> known;
+  for (const TestNumber number : tests) {
+    GpuSharing::Test& test = known.emplace_back();
+    test.seconds = estimates.Seconds(number);
+    if (estimates.StaysWhole(number)) test.whole_group = estimates.GroupOf(number);
+    if (const TestHistory* past = judge_->HistoryOf(table_[number].id)) {
+      test.has_history = true;
+      test.memory_bytes = past->gpu_memory_bytes;
+      test.needs_whole_gpu = past->needs_whole_gpu;
+    }
+  }
+  const std::vector<bool> alone = sharing_.Plan(known);
+  for (size_t i = 0; i < tests.size(); ++i) table_[tests[i]].tally.whole_gpu = alone[i];
 }
 
 void TestTracker::Enqueue(const std::vector<TestNumber>& tests, size_t slots) {
@@ -127,7 +145,10 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
       .lacked_instruction = failed && !attempt.gpu_fault() && LackedInstruction(attempt),
       .fingerprint = failed ? FingerprintOf(attempt, suite_.runner(), spec_.root()) : Fingerprint(),
       .tests_before = attempt.tests_before(),
-      .predecessors = processes_.Add(number, attempt, event.epoch())};
+      .predecessors = processes_.Add(number, attempt, event.epoch()),
+      .gpu_memory_bytes = attempt.gpu_memory_bytes(),
+      .out_of_gpu_memory = failed && attempt.out_of_gpu_memory(),
+      .shared_gpu = attempt.shared_gpu()};
   const BadWorkerDetector::Observation observation = {
       number, facts.worker, facts.outcome, facts.first_in_process,
       facts.MayBeWorkersFault() && spec_.recheck() == 0 && spec_.repeat() == 0 && !spec_.trial() &&
@@ -146,7 +167,7 @@ NextStep TestTracker::ApplyAttempt(v1::RunEvent::Result& event) {
     return effect.next;
   }
   event.clear_preceded_by();
-  if (effect.next == NextStep::kDiscard) return effect.next;
+  if (effect.next == NextStep::kDiscard || effect.next == NextStep::kRunAlone) return effect.next;
   if (observation.worker != 0 && attempt.check() == v1::CHECK_UNSPECIFIED) {
     detector_.Observe(observation);
   }
@@ -169,7 +190,8 @@ bool TestTracker::Record(v1::Report::Result result, WorkerId worker) {
     const NextStep next = ApplyAttempt(event);
     if (next == NextStep::kRunFresh) return true;
     // An outcome must not stand beside an attempt that does not count.
-    RetryOrFinish(test, next != NextStep::kDiscard && !probe ? &event : nullptr);
+    const bool counts = next != NextStep::kDiscard && next != NextStep::kRunAlone && !probe;
+    RetryOrFinish(test, counts ? &event : nullptr);
   }
   Review();
   return false;
@@ -205,8 +227,22 @@ void TestTracker::RetryOrFinish(TestNumber number, v1::RunEvent::Result* event) 
 
 std::vector<TestNumber> TestTracker::PredecessorsOf(TestNumber test) const {
   const Tally& tally = table_[test].tally;
-  return NeedsPredecessors(tally) ? processes_.Before(tally.predecessors)
-                                  : std::vector<TestNumber>();
+  if (NeedsPredecessors(tally)) return processes_.Before(tally.predecessors);
+  const Estimates& estimates = table_.estimates();
+  const TestOrder& order = table_.order();
+  std::vector<TestNumber> earlier;
+  if (!tally.crowded_out || table_.IsRetry(test) || table_[test].has_outcome() ||
+      !estimates.StaysWhole(test) || !order.matters() || suite_.isolate()) {
+    return earlier;
+  }
+  for (TestNumber other = 0; other < table_.size(); ++other) {
+    if (estimates.GroupOf(other) == estimates.GroupOf(test) &&
+        order.RankOf(other) < order.RankOf(test) && table_[other].tally.passes > 0) {
+      earlier.push_back(other);
+    }
+  }
+  SortAsListed(earlier, order);
+  return earlier;
 }
 
 std::string TestTracker::DescribePollution(TestNumber number) const {
@@ -233,6 +269,8 @@ void TestTracker::Conclude(TestNumber number, v1::Outcome outcome, v1::RunEvent:
   if (!event.has_attempt() && tally.last != v1::OUTCOME_UNSPECIFIED) {
     event.set_seconds(tally.seconds);
   }
+  event.set_gpu_memory_bytes(tally.gpu_memory_bytes);
+  event.set_needs_whole_gpu(tally.crowded_out);
   Count(event, *log_.summary().mutable_counts());
   table_.Finish(number, outcome);
 }

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "coordinator/schedule/leg/bad_worker_detector.h"
+#include "coordinator/schedule/leg/gpu_sharing.h"
 #include "coordinator/schedule/leg/leg_log.h"
 #include "coordinator/schedule/leg/selection.h"
 #include "coordinator/schedule/leg/test_table.h"
@@ -17,12 +18,14 @@ namespace muster {
 class TestTracker {
  public:
   TestTracker(const v1::RunSpec& spec, const v1::Suite& suite, LegLog& log)
-      : spec_(spec), suite_(suite), log_(log), table_(suite.isolate()) {}
+      : spec_(spec), suite_(suite), log_(log), table_(suite.isolate()), sharing_(spec, suite) {}
 
   TestTable& table() { return table_; }
   const TestTable& table() const { return table_; }
   BadWorkerDetector& detector() { return detector_; }
   const BadWorkerDetector& detector() const { return detector_; }
+  GpuSharing& sharing() { return sharing_; }
+  const GpuSharing& sharing() const { return sharing_; }
   // Null until Begin.
   const Judge* judge() const { return judge_ ? &*judge_ : nullptr; }
 
@@ -40,7 +43,8 @@ class TestTracker {
   // For a slot that ends while it holds these: the tests that have passed in their whole groups,
   // on which they may build. Those must be given back with them, and their outcomes stand.
   std::vector<TestNumber> ReopenGroupsOf(const std::vector<TestNumber>& held);
-  // The tests that must run before it, in a fresh process, if its next attempt is such a check.
+  // The tests that must run before it, in a fresh process: if its next attempt is such a check, or
+  // if it may build on them and ran out of GPU memory.
   std::vector<TestNumber> PredecessorsOf(TestNumber test) const;
   // For when that worker has no slot to give.
   void DropProbes(WorkerId worker);
@@ -55,6 +59,8 @@ class TestTracker {
   void EndRecovery(const absl::flat_hash_set<TestNumber>& leased, size_t slots);
 
  private:
+  // Marks those of the tests that must have their GPU alone.
+  void PlanSharing(const std::vector<TestNumber>& tests);
   AttemptRules RulesFor(TestNumber test) const;
   NextStep ApplyAttempt(v1::RunEvent::Result& event);
   void RecordRepeat(TestNumber test, const v1::Attempt& attempt);
@@ -76,6 +82,7 @@ class TestTracker {
   const v1::Suite& suite_;
   LegLog& log_;
   TestTable table_;
+  GpuSharing sharing_;
   std::optional<Judge> judge_;
   BadWorkerDetector detector_;
   ProcessLog processes_;

@@ -15,7 +15,7 @@ from .channel import Channel, Message
 from .collect import Collection
 from .debugger import Debugger
 from .ending import Ending
-from .gpu import gpu_error
+from .gpu import GpuMemory, gpu_error
 from .internals import Internals
 from .journal import Journal
 from .options import Options
@@ -81,6 +81,7 @@ class Execution:
     _not_run_here: set[str] = field(default_factory=set)
     _reports: list[pytest.TestReport] = field(default_factory=list)
     _relative_paths: dict[Path, str] = field(default_factory=dict)
+    _gpu_memory: GpuMemory = field(default_factory=GpuMemory)
     _promised: str | None = None
     # Whether it settles the next test before it starts each.
     _looks_ahead: bool = False
@@ -176,6 +177,8 @@ class Execution:
         self._status.check(session, failures)
         result = result_of(self._reports)
         _probe_gpu(result)
+        if result.get("gpu_fault") is False:
+            result["gpu_memory_bytes"] = self._gpu_memory.end_test()
         self._journal.write_test(item.config, name, result, self._reports)
         # pytest would keep all output until the session ends.
         self._internals.take_captured(item)

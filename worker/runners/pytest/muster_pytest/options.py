@@ -28,7 +28,6 @@ _NEUTRAL: dict[str, object] = {
 _IGNORED = {
     "tx": "--tx is ignored: muster chooses the workers",
     "looponfail": "--looponfail is ignored: `muster rerun last` runs the failures again",
-    "maxprocesses": "--maxprocesses is ignored: muster's -j sets the number of processes",
     "maxworkerrestart": "--max-worker-restart is ignored: muster replaces every crashed process",
 }
 
@@ -74,6 +73,7 @@ class Options:
     ) -> None:
         self._channel = channel
         self._command: list[str] = json.loads(os.environ.pop("MUSTER_COMMAND"))
+        self._takes_processes = os.environ.pop("MUSTER_TAKES_PROCESSES", "") == "1"
         self.for_the_leg: Message = {}
         self.rerun: list[str] = []
         self.shared_folder = os.environ.pop("MUSTER_SHARED_TMP")
@@ -88,10 +88,26 @@ class Options:
         _neutralise(early_config.known_args_namespace)  # pytest-cov decides from these.
         yield
 
-    def _warn_of_ignored(self, option: argparse.Namespace) -> None:
+    def _take_processes(self, option: argparse.Namespace) -> None:
         count = str(getattr(option, "numprocesses", None))
-        if count.isdigit():
-            self._channel.warn(f"-n {count} is ignored: muster's -j sets the number of processes")
+        most = getattr(option, "maxprocesses", None) or 0
+        automatic = count in ("auto", "logical")
+        if automatic:
+            self.for_the_leg.update(auto_processes=True, processes=most)
+        elif count.isdigit():
+            self.for_the_leg["processes"] = min(int(count), most or int(count))
+        if self._takes_processes:
+            return
+        on_gpu = os.environ.get("MUSTER_HARDWARE", "cpu") != "cpu"
+        setting = "--slots-per-gpu" if on_gpu else "-j"
+        instead = f"is ignored: muster's {setting} sets the number of processes"
+        # On a CPU, muster already starts as many as there are cores.
+        if count.isdigit() or (automatic and on_gpu):
+            self._channel.warn(f"-n {count} {instead}")
+        if most:
+            self._channel.warn(f"--maxprocesses {instead}")
+
+    def _warn_of_ignored(self, option: argparse.Namespace) -> None:
         for dest, warning in _IGNORED.items():
             if getattr(option, dest, None):
                 self._channel.warn(warning)
@@ -114,6 +130,7 @@ class Options:
         option = config.option
         if option.collectonly:
             raise pytest.UsageError("--collect-only runs no test; use it without muster")
+        self._take_processes(option)
         self._warn_of_ignored(option)
         _neutralise(option)
         self._take_maxfail(option)
