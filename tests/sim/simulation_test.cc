@@ -121,6 +121,10 @@ TEST(Simulation, ATestThatKillsWorkersCannotHideBehindTestsThatRunForAnExit) {
   EXPECT_NO_THROW(Simulation(Troubled(5248), 5248).Run());
 }
 
+TEST(Simulation, AFailureAmongReplayedTestsDoesNotCloseSlotAfterSlot) {
+  EXPECT_NO_THROW(Simulation(TroubledOnSharedGpus(2201), 2201).Run());
+}
+
 Scenario Plain(int tests, std::vector<std::string> workers) {
   return {.tests = std::vector<Scenario::Test>(tests, {"a", 0.05}), .workers = std::move(workers)};
 }

@@ -370,6 +370,8 @@ void Dispatcher::LeaseFresh(SlotRecord& slot, TestNumber test, double now) {
   const std::vector<TestNumber> predecessors = leg_.tracker().PredecessorsOf(test);
   if (!predecessors.empty()) Replay(slot, predecessors);
   Lease(slot, {.tests = {test}, .fresh = predecessors.empty()}, now);
+  // Or a predecessor that fails could close slot after slot, before this test ever started.
+  if (!predecessors.empty()) actions_.orders.back().second.mutable_shard()->clear_failures_left();
 }
 
 void Dispatcher::Replay(SlotRecord& slot, const std::vector<TestNumber>& tests) {
