@@ -1,5 +1,5 @@
 name: muster
-description: Runs your test suites with muster, on a fleet or on the runner itself
+description: Runs your test suites with muster, on the runner, across a matrix of jobs, or on a fleet
 inputs:
   archive:
     description: The URL or path of muster's archive. Without it, muster must be on PATH.
@@ -13,11 +13,38 @@ inputs:
     description: Of the OIDC token
     default: muster
   args:
-    description: For `muster run`. Quotes group words, and nothing is expanded.
+    description: For `muster run`, or for `muster merge`. Quotes group words, and nothing is expanded.
+  shard:
+    description: I/N, in a matrix of N jobs that share the tests
+  step:
+    description: >-
+      For such a matrix: `history` in the job before it, and `merge` in the job after it
+  name:
+    description: Tells several such matrices of one repository apart
+    default: tests
 runs:
   using: composite
   steps:
-    - shell: bash
+    # A cache can change while the jobs start, so they all get one copy of it as an artifact.
+    - if: inputs.step == 'history'
+      uses: actions/cache/restore@v4
+      with:
+        path: muster-jobs/history
+        key: muster-${{ inputs.name }}-at-${{ github.run_id }}
+        restore-keys: muster-${{ inputs.name }}-at-
+    - if: inputs.shard != '' || inputs.step == 'merge'
+      uses: actions/download-artifact@v4
+      with:
+        name: muster-${{ inputs.name }}-history
+        path: muster-jobs
+    - if: inputs.step == 'merge'
+      uses: actions/download-artifact@v4
+      with:
+        pattern: muster-${{ inputs.name }}-record-*
+        merge-multiple: true
+        path: muster-jobs
+    - id: muster
+      shell: bash
       run: exec "$GITHUB_ACTION_PATH/deploy/action"
       env:
         INPUT_ARCHIVE: ${{ inputs.archive }}
@@ -26,3 +53,25 @@ runs:
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_AUDIENCE: ${{ inputs.audience }}
         INPUT_ARGS: ${{ inputs.args }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_STEP: ${{ inputs.step }}
+    - if: inputs.step == 'history'
+      uses: actions/upload-artifact@v4
+      with:
+        name: muster-${{ inputs.name }}-history
+        path: muster-jobs/history
+        overwrite: true
+    - if: always() && inputs.shard != ''
+      uses: actions/upload-artifact@v4
+      with:
+        name: muster-${{ inputs.name }}-record-${{ steps.muster.outputs.job }}
+        path: muster-jobs/*.record
+        overwrite: true
+    # A pull request that saved a history of its own would never again see main's newer ones.
+    - if: >-
+        always() && inputs.step == 'merge' && github.event_name == 'push' &&
+        github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+      uses: actions/cache/save@v4
+      with:
+        path: muster-jobs/history
+        key: muster-${{ inputs.name }}-at-${{ github.run_id }}-${{ github.run_attempt }}

@@ -180,6 +180,13 @@ void DeclareRun(Declare add, RunOptions& options) {
   add.List("--label", "NAME", why.labels, "A label of the pull request");
 }
 
+void DeclareJob(Declare add, JobOptions& options) {
+  add.Value("--shard", "I/N", options.shard, "Run only part I of N, as one of several CI jobs");
+  add.Value("--history", "FILE", options.history,
+            "Take timings and main's results from this file of `merge`, if it exists");
+  add.Value("--record", "FILE", options.record, "Write what this job did, for `merge`");
+}
+
 void DeclareCoordinator(Declare add, CoordinatorOptions& options) {
   add.Value("--listen", "HOST:PORT", options.listen, "For gRPC")->capture_default_str();
   add.Value("--metrics-listen", "HOST:PORT", options.metrics_listen, "For /metrics")
@@ -378,6 +385,16 @@ int Dispatch(int argc, char** argv) {
   CLI::App* run = app.add_subcommand("run", "Run the suites of muster.toml, or: run -- COMMAND");
   CLI::App* plan = app.add_subcommand("plan", "Show a run's legs, and which would be withheld");
   for (CLI::App* command : {run, plan}) DeclareRun(Declare(command), run_options);
+  DeclareJob(Declare(run), run_options.job);
+
+  Words records;
+  CLI::App* merge = app.add_subcommand("merge", "Give the one verdict of several CI jobs");
+  merge->add_option("RECORD", records, "The file of each job's --record")
+      ->required()
+      ->type_name("");
+  Declare(merge).Value("--history", "FILE", run_options.job.history,
+                       "The file that the jobs read, to be replaced by the next");
+  DeclareReports(Declare(merge), run_options);
 
   CoordinatorOptions coordinator_options;
   CLI::App* coordinator = app.add_subcommand("coordinator", "Serve a fleet");
@@ -464,6 +481,7 @@ int Dispatch(int argc, char** argv) {
 
   if (*run) return RunMain(run_options);
   if (*plan) return PlanMain(run_options);
+  if (*merge) return MergeMain(run_options, records);
   if (*coordinator) return CoordinatorMain(coordinator_options);
   if (*worker) return WorkerMain(worker_options);
   if (*doctor) return DoctorMain(doctor_options);

@@ -25,19 +25,31 @@ struct TargetOptions {
   std::optional<uint32_t> slurm_port;
   std::string state_dir;
   std::string reconnect_timeout = "1m";
+  std::string database_dir;  // If not empty, the embedded coordinator's own state directory.
+};
+
+// For a run that is one of several CI jobs.
+struct JobOptions {
+  std::optional<std::string> shard;
+  std::optional<std::string> history;
+  std::optional<std::string> record;
+
+  bool any() const { return shard || history || record; }
 };
 
 struct RunOptions {
   SubmissionOptions submission;
   TargetOptions target;
+  JobOptions job;
   ReportFiles reports;
   std::string artifacts = kArtifactsFolder;
   std::vector<std::string> pass_env;  // For `rerun`.
   bool detach = false;
 };
 int InitMain();
-int RunMain(const RunOptions& options);
+int RunMain(RunOptions options);
 int PlanMain(const RunOptions& options);
+int MergeMain(const RunOptions& options, const std::vector<std::string>& records);
 int RerunMain(const RunOptions& options, const std::string& run);
 // With `wait`, it is `watch`.
 int ShowMain(const RunOptions& options, const std::string& run, bool wait);

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
+#include "cli/ci_job.h"
 #include "cli/coordinator_target.h"
 #include "cli/exit_code.h"
 #include "cli/interrupts.h"
@@ -81,6 +82,20 @@ absl::StatusOr<WatchResult> Execute(const RunOptions& options, const FileChoice&
   return WatchRun(target.connection, run, spec, options, WatchRole::kOwner);
 }
 
+absl::StatusOr<v1::RunSpec> Prepare(RunOptions& options, FileChoice& files,
+                                    std::optional<CiJob>& job) {
+  ASSIGN_OR_RETURN(v1::RunSpec spec, BuildSpec(options.submission, GetEnv, &files));
+  if (options.detach && options.target.remote.coordinator.empty()) {
+    return Invalid("--detach needs --coordinator");
+  }
+  spec.set_attended(!options.detach && !options.target.remote.coordinator.empty());
+  RETURN_IF_ERROR(options.reports.Prepare());
+  if (!options.job.any()) return spec;
+  ASSIGN_OR_RETURN(CiJob begun, CiJob::Begin(options, spec));
+  options.target.database_dir = job.emplace(std::move(begun)).database_dir();
+  return spec;
+}
+
 // So that CI finds this run's reports, and not none or an earlier run's.
 RunRecord RecordOfNoRun(const v1::RunSpec& spec, const absl::Status& why) {
   RunRecord record(ExpandLegs(spec));
@@ -91,23 +106,26 @@ RunRecord RecordOfNoRun(const v1::RunSpec& spec, const absl::Status& why) {
 
 }  // namespace
 
-int RunMain(const RunOptions& options) {
+int RunMain(RunOptions options) {
+  const auto fail = [&](const absl::Status& problem) {
+    const absl::Status recorded = CiJob::RecordProblem(options.job, problem);
+    if (!recorded.ok() && recorded != problem) Fail(recorded);
+    return Fail(problem);
+  };
   FileChoice files;
-  absl::StatusOr<v1::RunSpec> spec = BuildSpec(options.submission, GetEnv, &files);
-  if (!spec.ok()) return Fail(spec.status());
-  if (options.detach && options.target.remote.coordinator.empty()) {
-    return Fail(Invalid("--detach needs --coordinator"));
-  }
-  spec->set_attended(!options.detach && !options.target.remote.coordinator.empty());
-  if (const absl::Status status = options.reports.Prepare(); !status.ok()) return Fail(status);
+  std::optional<CiJob> job;
+  absl::StatusOr<v1::RunSpec> spec = Prepare(options, files, job);
+  if (!spec.ok()) return fail(spec.status());
   if (options.target.runs_here()) Terminal::Lend();
 
   CatchInterrupts();
   WorkflowCommandPause pause;
   absl::StatusOr<WatchResult> watched = Execute(options, files, *spec);
   if (!watched.ok()) {
-    if (Fail(watched.status()) == kExitUsage) return kExitUsage;
+    if (fail(watched.status()) == kExitUsage) return kExitUsage;
     watched = WatchResult{RecordOfNoRun(*spec, watched.status())};
+  } else if (job) {
+    watched->status.Update(job->Record(watched->record.run().id()));
   }
   if (options.detach && !watched->record.over()) {
     const absl::Status status = options.reports.Write(watched->record, {});

@@ -1,7 +1,7 @@
 muster_library(muster_client
   SOURCES base_commit.cc config.cc project.cc recognition.cc rerun.cc run_record.cc submission.cc trigger.cc
           artifacts.cc narrowing.cc rerun_command.cc session_files.cc snapshot.cc suite_config.cc rule_config.cc
-          torchrun.cc
+          jobs/job_files.cc jobs/job_set.cc jobs/merged_run.cc torchrun.cc
           analysis/bisection.cc analysis/comparison.cc analysis/problems.cc analysis/suggestion.cc
           reports/comparison.cc reports/github.cc reports/history.cc reports/html.cc reports/runs.cc
           reports/hardware.cc reports/json.cc reports/junit.cc reports/live_progress.cc

@@ -7,6 +7,13 @@
 
 namespace muster {
 
+std::string CheckedOutCommit(const std::string& directory) {
+  const std::optional<std::string> repository = FindRepository(directory);
+  if (!repository) return "";
+  const auto answer = AskGit(*repository, directory, {"rev-parse", "HEAD"});
+  return answer.ok() ? std::string(absl::StripAsciiWhitespace(answer->output)) : "";
+}
+
 std::string BaseOfCheckout(const std::string& directory, const PullRequest& request) {
   const std::optional<std::string> repository = FindRepository(directory);
   if (!repository) return request.base;
@@ -14,7 +21,7 @@ std::string BaseOfCheckout(const std::string& directory, const PullRequest& requ
     const GitAnswer answer = AskGit(*repository, directory, arguments).value_or(GitAnswer());
     return std::string(absl::StripAsciiWhitespace(answer.output));
   };
-  const std::string checked_out = ask({"rev-parse", "HEAD"});
+  const std::string checked_out = CheckedOutCommit(directory);
   if (checked_out.empty()) return request.base;
   // A shallow clone hides a commit's parents from everything but the commit's own text.
   std::string first, second;

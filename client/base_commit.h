@@ -16,6 +16,9 @@ struct PullRequest {
 // `base`.
 std::string BaseOfCheckout(const std::string& directory, const PullRequest& request);
 
+// Empty outside a repository.
+std::string CheckedOutCommit(const std::string& directory);
+
 // Whether git shows that the directory has another commit checked out, or has been edited since.
 bool HasLeftCommit(const std::string& directory, const std::string& commit);
 

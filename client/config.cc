@@ -72,6 +72,8 @@ absl::Status ReadLimits(const TomlTable& table, v1::Suite& suite) {
   if (startup) *suite.mutable_startup_timeout() = ToDuration(*startup);
   ASSIGN_OR_RETURN(const auto exit, table.Seconds("exit_timeout"));
   if (exit) *suite.mutable_exit_timeout() = ToDuration(*exit);
+  ASSIGN_OR_RETURN(const auto whole, table.Seconds("leg_timeout"));
+  if (whole) *suite.mutable_leg_timeout() = ToDuration(*whole);
   ASSIGN_OR_RETURN(const auto budget, table.Seconds("replay_budget"));
   if (budget) *suite.mutable_replay_budget() = ToDuration(*budget);
   ASSIGN_OR_RETURN(const auto retries, table.Integer("retries", 0, kMaxRetries));
@@ -92,17 +94,33 @@ absl::Status ReadLimits(const TomlTable& table, v1::Suite& suite) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Suite> ReadSuite(const std::string& name, const TomlTable& table) {
-  RETURN_IF_ERROR(table.Expect(absl::StrSplit(
+absl::Status ReadEvents(const TomlTable& table, v1::Suite& suite) {
+  ASSIGN_OR_RETURN(const auto names, table.Strings("events"));
+  if (table.Has("events") && names.empty()) return table.Error("events", "\"events\" names none");
+  for (const std::string& name : names) {
+    const auto event = ParseName<v1::Event>("event", name);
+    if (!event.ok()) return table.Error("events", event.status().message());
+    suite.add_events(*event);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ExpectSuiteKeys(const TomlTable& table) {
+  return table.Expect(absl::StrSplit(
       "run runner on env timeout startup_timeout exit_timeout retries allow_empty bin_dir commands "
       "skip_pattern skip_exit_code matrix exclude setup setup_inputs setup_max_age setup_timeout "
       "build expect pass_env artifacts gpus cores slots_per_gpu lock needs group isolate "
-      "max_memory max_processes preload replay_budget ranks",
-      ' ')));
+      "max_memory max_processes preload replay_budget leg_timeout events ranks",
+      ' '));
+}
+
+absl::StatusOr<v1::Suite> ReadSuite(const std::string& name, const TomlTable& table) {
+  RETURN_IF_ERROR(ExpectSuiteKeys(table));
   v1::Suite suite;
   suite.set_name(name);
   RETURN_IF_ERROR(ReadCommand(table, suite));
   RETURN_IF_ERROR(ReadSelectors(table, suite));
+  RETURN_IF_ERROR(ReadEvents(table, suite));
   RETURN_IF_ERROR(ReadLimits(table, suite));
   RETURN_IF_ERROR(ReadMatrix(table, suite));
   RETURN_IF_ERROR(ReadEnvironment(table, suite));
@@ -123,8 +141,8 @@ absl::StatusOr<v1::Suite> CompleteForTrial(v1::Suite suite) {
 }
 
 absl::StatusOr<Config> ReadConfig(const TomlTable& file, const std::string& folder) {
-  RETURN_IF_ERROR(file.Expect(
-      {"project", "main_branch", "include", "ignore", "suite", "rule", "disabled_tests"}));
+  RETURN_IF_ERROR(file.Expect({"project", "main_branch", "include", "ignore", "defaults", "suite",
+                               "rule", "disabled_tests"}));
   Config config;
   ASSIGN_OR_RETURN(config.files.include, file.Strings("include"));
   ASSIGN_OR_RETURN(config.files.ignore, file.Strings("ignore"));
@@ -132,8 +150,11 @@ absl::StatusOr<Config> ReadConfig(const TomlTable& file, const std::string& fold
   config.project = std::string(absl::StripAsciiWhitespace(project.value_or("")));
   ASSIGN_OR_RETURN(config.main_branch, ReadMainBranch(file, ""));
   ASSIGN_OR_RETURN(const auto tables, file.NamedTables("suite"));
+  ASSIGN_OR_RETURN(const auto defaults, file.Table("defaults"));
+  if (defaults) RETURN_IF_ERROR(ExpectSuiteKeys(*defaults));
   for (const auto& [name, table] : tables) {
-    ASSIGN_OR_RETURN(config.suites.emplace_back(), ReadSuite(name, table));
+    ASSIGN_OR_RETURN(config.suites.emplace_back(),
+                     ReadSuite(name, defaults ? table.WithDefaults(*defaults) : table));
   }
   ASSIGN_OR_RETURN(config.rules, ReadRules(file, config.suites, folder));
   return config;

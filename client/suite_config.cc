@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/model/limits.h"
@@ -39,6 +40,29 @@ absl::Status ReadResources(const TomlTable& table, v1::Resources& resources) {
   return Read(table, "lock", *resources.mutable_lock());
 }
 
+// Its values are all strings, or all tables with a name.
+absl::Status ReadAxis(const TomlTable& matrix, v1::Suite::Axis& axis) {
+  const auto entries = matrix.Tables(axis.name());
+  if (!entries.ok()) {
+    if (Read(matrix, axis.name(), *axis.mutable_values()).ok()) return absl::OkStatus();
+    return matrix.Error(axis.name(), "the axis " + axis.name() +
+                                         " must be a list of strings, each in quotes, or of tables "
+                                         R"(such as { name = "nightly", cuda = "12.6" })");
+  }
+  for (const TomlTable& entry : *entries) {
+    if (!entry.Has("name"))
+      return entry.Error("", "each entry of " + axis.name() + " needs a name");
+    std::string& name = *axis.add_values();
+    RETURN_IF_ERROR(Read(entry, "name", name));
+    auto& fields = *(*axis.mutable_with())[name].mutable_fields();
+    for (const std::string& key : entry.Keys()) {
+      if (key != "name")
+        RETURN_IF_ERROR(Read(entry, key, fields[absl::StrReplaceAll(key, {{"-", "_"}})]));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status SetSlotsPerGpu(const std::string& text, v1::Resources& resources) {
@@ -58,7 +82,7 @@ absl::Status ReadMatrix(const TomlTable& table, v1::Suite& suite) {
   for (const std::string& name : matrix ? matrix->Keys() : std::vector<std::string>()) {
     v1::Suite::Axis& axis = *suite.add_matrix();
     axis.set_name(name);
-    RETURN_IF_ERROR(Read(*matrix, name, *axis.mutable_values()));
+    RETURN_IF_ERROR(ReadAxis(*matrix, axis));
   }
   ASSIGN_OR_RETURN(const auto exclusions, table.Tables("exclude"));
   for (const TomlTable& entry : exclusions) {
@@ -102,10 +126,11 @@ absl::Status ReadPlacement(const TomlTable& table, v1::Suite& suite) {
   ASSIGN_OR_RETURN(const auto needs, table.NamedTables("needs"));
   for (const auto& [name, entry] : needs) {
     RETURN_IF_ERROR(
-        entry.Expect({"tests", "on", "gpus", "cores", "slots_per_gpu", "lock", "ranks"}));
+        entry.Expect({"tests", "marker", "on", "gpus", "cores", "slots_per_gpu", "lock", "ranks"}));
     v1::Need& need = *suite.add_needs();
     need.set_name(name);
     RETURN_IF_ERROR(Read(entry, "tests", *need.mutable_tests()));
+    RETURN_IF_ERROR(Read(entry, "marker", *need.mutable_marker()));
     RETURN_IF_ERROR(Read(entry, "on", *need.mutable_on()));
     RETURN_IF_ERROR(ReadResources(entry, *need.mutable_resources()));
     ASSIGN_OR_RETURN(const auto own_ranks, entry.Integer("ranks", 1, kMaxRanks));

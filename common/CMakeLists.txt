@@ -8,7 +8,7 @@ muster_library(muster_common
         nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus PkgConfig::regex)
 
 muster_library(muster_blobs
-  SOURCES blobs/blob.cc blobs/blob_directory.cc blobs/pack.cc blobs/unpack.cc
+  SOURCES blobs/blob.cc blobs/blob_directory.cc blobs/frame.cc blobs/pack.cc blobs/unpack.cc
   LINKS muster_common OpenSSL::Crypto PkgConfig::zstd)
 
 muster_library(muster_log SOURCES base/log.cc LINKS muster_common spdlog::spdlog)

@@ -11,7 +11,8 @@ muster_library(muster_schedule
           schedule/fleet/slot_table.cc
           schedule/leg/attempt_policy.cc schedule/leg/bad_worker_detector.cc
           schedule/leg/dispatcher.cc schedule/leg/estimates.cc schedule/leg/leg.cc
-          schedule/leg/leg_controller.cc schedule/leg/leg_errors.cc schedule/leg/overdue.cc
+          schedule/leg/job_split.cc schedule/leg/leg_controller.cc schedule/leg/leg_errors.cc
+          schedule/leg/overdue.cc
           schedule/leg/leg_log.cc schedule/leg/loss_policy.cc schedule/leg/ordering.cc
           schedule/leg/pending_evidence.cc schedule/leg/selection.cc schedule/leg/shard_planner.cc
           schedule/leg/test_queue.cc schedule/leg/test_table.cc schedule/leg/test_tracker.cc
@@ -21,7 +22,7 @@ muster_library(muster_schedule
 
 muster_library(muster_store
   SOURCES store/checkpoints.cc store/database.cc store/embedded_lock.cc store/history_batches.cc
-          store/history_store.cc store/journal.cc
+          store/history_file.cc store/history_store.cc store/job_store.cc store/journal.cc
           store/postgres.cc store/sql.cc store/sqlite.cc store/store.cc
   LINKS muster_blobs SQLite::SQLite3 PkgConfig::postgres)
 file(GLOB sql CONFIGURE_DEPENDS store/sql/*.sql)

@@ -22,6 +22,7 @@ add_executable(unit_tests
   common/cause_line_test.cc coordinator/overdue_test.cc coordinator/variation_test.cc
   coordinator/attempt_policy_test.cc coordinator/bad_worker_detector_test.cc
   coordinator/ordering_test.cc coordinator/gpu_sharing_test.cc worker/gpu_fault_test.cc
+  coordinator/job_split_test.cc coordinator/job_store_test.cc
   coordinator/loss_policy_test.cc coordinator/shard_planner_test.cc common/judgement_test.cc
   worker/amd_test.cc worker/worker_storage_test.cc worker/mailbox_test.cc worker/startup_queue_test.cc)
 target_link_libraries(unit_tests PRIVATE

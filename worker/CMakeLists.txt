@@ -13,7 +13,7 @@ muster_library(muster_runners
           runners/runner.cc runners/script.cc startup_queue.cc
           runners/gtest/gtest_batch.cc runners/gtest/gtest_command.cc runners/gtest/gtest_output.cc
           runners/gtest/gtest_runner.cc runners/gtest/gtest_stream.cc runners/gtest/sanitizers.cc
-          runners/jobs/ctest_jobs.cc runners/jobs/job_runner.cc
+          runners/jobs/ctest_jobs.cc runners/jobs/job_runner.cc runners/jobs/resource_groups.cc
           runners/line/kernel_command.cc runners/line/line_event.cc runners/line/line_process.cc
           runners/line/line_runner.cc runners/pytest/controller.cc runners/pytest/fork_server.cc
           runners/pytest/plugin.cc runners/pytest/session_part.cc runners/pytest/written_files.cc

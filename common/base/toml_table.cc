@@ -38,6 +38,7 @@ struct TomlTable::Node {
   const toml::table* table;
   std::string path;
   std::string name;  // Such as "suite.unit"; empty at the top.
+  std::shared_ptr<const Node> defaults = nullptr;
 
   std::string Place() const { return name.empty() ? "" : " in [" + name + "]"; }
   TomlTable Child(const toml::table* child, const std::string& key) const {
@@ -62,14 +63,26 @@ absl::StatusOr<TomlTable> TomlTable::Parse(const std::string& text, const std::s
   }
 }
 
+TomlTable TomlTable::WithDefaults(const TomlTable& defaults) const {
+  auto node = std::make_shared<Node>(*node_);
+  node->defaults = defaults.node_;
+  return TomlTable(std::move(node));
+}
+
+const TomlTable::Node& TomlTable::NodeOf(const std::string& key) const {
+  const bool inherited = node_->defaults != nullptr && !node_->table->contains(key) &&
+                         node_->defaults->table->contains(key);
+  return inherited ? *node_->defaults : *node_;
+}
+
 absl::Status TomlTable::Error(const std::string& key, absl::string_view message) const {
-  const toml::node* value = node_->table->get(key);
+  const toml::node* value = NodeOf(key).table->get(key);
   const auto line = (value != nullptr ? value : node_->table)->source().begin.line;
   return Invalid(node_->path, ":", std::max<int>(line, 1), ": ", message);
 }
 
 absl::Status TomlTable::WrongType(const std::string& key, const std::string& expected) const {
-  return Error(key, absl::StrCat("\"", key, "\"", node_->Place(), " must be ", expected));
+  return Error(key, absl::StrCat("\"", key, "\"", NodeOf(key).Place(), " must be ", expected));
 }
 
 absl::Status TomlTable::Expect(const std::vector<std::string>& keys) const {
@@ -93,37 +106,39 @@ std::vector<std::string> TomlTable::Keys() const {
 }
 
 absl::StatusOr<std::optional<double>> TomlTable::Number(const std::string& key) const {
-  const auto value = (*node_->table)[key].value<double>();
+  const auto value = (*NodeOf(key).table)[key].value<double>();
   if (Has(key) && !(value >= 0)) return WrongType(key, "a number, 0 or more");
   return value;
 }
 
 absl::StatusOr<std::optional<TomlTable>> TomlTable::Table(const std::string& key) const {
   if (!Has(key)) return std::nullopt;
-  const toml::table* table = (*node_->table)[key].as_table();
+  const toml::table* table = (*NodeOf(key).table)[key].as_table();
   if (table == nullptr) return WrongType(key, "a table");
-  return node_->Child(table, key);
+  return NodeOf(key).Child(table, key);
 }
 
-bool TomlTable::Has(const std::string& key) const { return node_->table->contains(key); }
+bool TomlTable::Has(const std::string& key) const { return NodeOf(key).table->contains(key); }
 
-bool TomlTable::IsString(const std::string& key) const { return (*node_->table)[key].is_string(); }
+bool TomlTable::IsString(const std::string& key) const {
+  return (*NodeOf(key).table)[key].is_string();
+}
 
 absl::StatusOr<std::optional<std::string>> TomlTable::String(const std::string& key) const {
-  const auto value = (*node_->table)[key].value_exact<std::string>();
+  const auto value = (*NodeOf(key).table)[key].value_exact<std::string>();
   if (Has(key) && !value) return WrongType(key, "a string, in quotes");
   return value;
 }
 
 absl::StatusOr<std::optional<bool>> TomlTable::Bool(const std::string& key) const {
-  const auto value = (*node_->table)[key].value_exact<bool>();
+  const auto value = (*NodeOf(key).table)[key].value_exact<bool>();
   if (Has(key) && !value) return WrongType(key, "true or false");
   return value;
 }
 
 absl::StatusOr<std::optional<int64_t>> TomlTable::Integer(const std::string& key, int64_t least,
                                                           int64_t most) const {
-  const auto value = (*node_->table)[key].value_exact<int64_t>();
+  const auto value = (*NodeOf(key).table)[key].value_exact<int64_t>();
   if (Has(key) && (!value || *value < least || *value > most)) {
     return WrongType(key, absl::StrCat("a whole number from ", least, " to ", most));
   }
@@ -142,7 +157,7 @@ absl::StatusOr<std::vector<std::string>> TomlTable::Strings(const std::string& k
   std::vector<std::string> strings;
   if (!Has(key)) return strings;
   if (IsString(key)) return std::vector{**String(key)};
-  const toml::array* array = (*node_->table)[key].as_array();
+  const toml::array* array = (*NodeOf(key).table)[key].as_array();
   if (array == nullptr) return WrongType(key, "a list of strings");
   for (const toml::node& element : *array) {
     if (!element.is_string()) return WrongType(key, "a list of strings, each in quotes");
@@ -155,9 +170,12 @@ absl::StatusOr<std::map<std::string, std::string>> TomlTable::StringMap(
     const std::string& key) const {
   std::map<std::string, std::string> map;
   if (!Has(key)) return map;
-  const toml::table* table = (*node_->table)[key].as_table();
+  if (node_->defaults != nullptr) {
+    ASSIGN_OR_RETURN(map, TomlTable(node_->defaults).StringMap(key));
+  }
+  const toml::table* table = (*NodeOf(key).table)[key].as_table();
   if (table == nullptr) return WrongType(key, "a table, such as { NAME = \"value\" }");
-  const TomlTable child = node_->Child(table, key);
+  const TomlTable child = NodeOf(key).Child(table, key);
   for (const auto& entry : *table) {
     const std::string name(entry.first.str());
     ASSIGN_OR_RETURN(const auto value, child.String(name));
@@ -169,11 +187,12 @@ absl::StatusOr<std::map<std::string, std::string>> TomlTable::StringMap(
 absl::StatusOr<std::vector<TomlTable>> TomlTable::Tables(const std::string& key) const {
   std::vector<TomlTable> tables;
   if (!Has(key)) return tables;
-  const toml::array* array = (*node_->table)[key].as_array();
+  const toml::array* array = (*NodeOf(key).table)[key].as_array();
   if (array == nullptr || !(array->empty() || array->is_array_of_tables())) {
     return WrongType(key, "a list of tables, such as [{ ... }, { ... }]");
   }
-  for (const toml::node& element : *array) tables.push_back(node_->Child(element.as_table(), key));
+  for (const toml::node& element : *array)
+    tables.push_back(NodeOf(key).Child(element.as_table(), key));
   return tables;
 }
 
@@ -182,12 +201,12 @@ absl::StatusOr<std::vector<std::pair<std::string, TomlTable>>> TomlTable::NamedT
   std::vector<std::pair<std::string, TomlTable>> tables;
   if (!Has(key)) return tables;
   const absl::Status unnamed = Error(key, "each " + key + " needs a table [" + key + ".NAME]");
-  const toml::table* parent = (*node_->table)[key].as_table();
+  const toml::table* parent = (*NodeOf(key).table)[key].as_table();
   if (parent == nullptr) return unnamed;
   for (const auto& [name, value] : *parent) {
     if (!value.is_table()) return unnamed;
     const std::string text(name.str());
-    tables.emplace_back(text, node_->Child(value.as_table(), absl::StrCat(key, ".", text)));
+    tables.emplace_back(text, NodeOf(key).Child(value.as_table(), absl::StrCat(key, ".", text)));
   }
   std::sort(tables.begin(), tables.end(), [](const auto& a, const auto& b) {
     return a.second.node_->table->source().begin < b.second.node_->table->source().begin;
@@ -204,7 +223,7 @@ absl::StatusOr<std::string> TomlTable::Date(const std::string& key) const {
   if (!Has(key) || IsString(key)) {
     return std::string(absl::StripAsciiWhitespace(String(key)->value_or("")));
   }
-  const auto date = (*node_->table)[key].value_exact<toml::date>();
+  const auto date = (*NodeOf(key).table)[key].value_exact<toml::date>();
   if (!date) return WrongType(key, "a date, such as 2027-03-01");
   return absl::StrFormat("%04d-%02d-%02d", date->year, date->month, date->day);
 }

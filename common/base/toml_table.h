@@ -18,6 +18,9 @@ class TomlTable {
   static absl::StatusOr<TomlTable> Load(const std::string& path);
   static absl::StatusOr<TomlTable> Parse(const std::string& text, const std::string& path);
 
+  // A key that this table lacks is then read from `defaults`. A StringMap has the entries of both.
+  TomlTable WithDefaults(const TomlTable& defaults) const;
+
   // Refuses any other key, and suggests the nearest of these.
   absl::Status Expect(const std::vector<std::string>& keys) const;
 
@@ -50,6 +53,8 @@ class TomlTable {
  private:
   struct Node;  // Keeps toml++ out of other files.
   explicit TomlTable(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
+  // Of the table that has the key.
+  const Node& NodeOf(const std::string& key) const;
   absl::Status WrongType(const std::string& key, const std::string& expected) const;
 
   std::shared_ptr<const Node> node_;

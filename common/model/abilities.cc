@@ -10,6 +10,10 @@ namespace {
 // What release 0.1.0 had, whose workers do not say.
 constexpr int kLastReleasedRunner = 6;
 constexpr int kLastReleasedField = 32;
+// No worker has to know these.
+constexpr int kCoordinatorsFields[] = {v1::Suite::kReplayBudgetFieldNumber,
+                                       v1::Suite::kLegTimeoutFieldNumber,
+                                       v1::Suite::kEventsFieldNumber};
 constexpr char kController[] = "controller";
 
 }  // namespace
@@ -50,6 +54,7 @@ Abilities Abilities::NeededBy(const v1::Suite& suite) {
   std::vector<const google::protobuf::FieldDescriptor*> fields;
   v1::Suite::GetReflection()->ListFields(suite, &fields);
   for (const auto* field : fields) needed.fields_.set(field->number());
+  for (const int field : kCoordinatorsFields) needed.fields_.reset(field);
   return needed;
 }
 

@@ -53,7 +53,7 @@ bool MayHaveTests(const v1::Need& need, const v1::Suite& suite) {
       if (MatchesText(pattern, id)) return true;
     }
   }
-  return suite.only_tests().empty();
+  return suite.only_tests().empty() || !need.marker().empty();
 }
 
 bool MayBeGpu(const std::string& on) {
@@ -114,6 +114,7 @@ v1::Run ExpandLegs(const v1::RunSpec& spec) {
 v1::Suite SuiteOfLeg(const v1::RunSpec& spec, const v1::Leg& leg) {
   v1::Suite suite = SuiteNamed(spec, leg.suite());
   for (const v1::Need& need : suite.needs()) {
+    if (!need.marker().empty()) suite.add_markers(need.marker());
     if (need.name() != leg.need()) continue;
     v1::Resources& resources = *suite.mutable_resources();
     const bool shares =
@@ -142,6 +143,22 @@ std::string MainRefOf(const v1::Trigger& trigger) { return "refs/heads/" + MainB
 
 bool IsPushToMain(const v1::Trigger& trigger) {
   return trigger.event() == v1::EVENT_PUSH && trigger.ref() == MainRefOf(trigger);
+}
+
+bool IsAtDesk(const v1::Trigger& trigger) {
+  return trigger.event() == v1::EVENT_OTHER && trigger.ref().empty() && trigger.base().empty();
+}
+
+google::protobuf::Map<std::string, std::string> MatrixValuesOf(const v1::Suite& suite,
+                                                               const v1::Leg& leg) {
+  google::protobuf::Map<std::string, std::string> values = leg.matrix();
+  for (const v1::Suite::Axis& axis : suite.matrix()) {
+    const auto with = axis.with().find(leg.matrix().at(axis.name()));
+    if (with == axis.with().end()) continue;
+    for (const auto& [field, value] : with->second.fields())
+      values[axis.name() + "_" + field] = value;
+  }
+  return values;
 }
 
 uint32_t LegOf(const v1::RunEvent& event) {

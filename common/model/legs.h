@@ -17,6 +17,10 @@ std::optional<std::string> SelectorOfNeed(const v1::Need& need, const std::strin
 // The suite as that leg runs it: with the resources of its need, and only its chosen tests.
 v1::Suite SuiteOfLeg(const v1::RunSpec& spec, const v1::Leg& leg);
 
+// The leg's value of each axis, and as AXIS_FIELD those that come with it.
+google::protobuf::Map<std::string, std::string> MatrixValuesOf(const v1::Suite& suite,
+                                                               const v1::Leg& leg);
+
 // The leg that an event is about; 0 for one about the whole run.
 uint32_t LegOf(const v1::RunEvent& event);
 
@@ -27,5 +31,7 @@ std::string MainBranchOf(const v1::Trigger& trigger);
 // In full, such as "refs/heads/main".
 std::string MainRefOf(const v1::Trigger& trigger);
 bool IsPushToMain(const v1::Trigger& trigger);
+// No CI event was detected or given.
+bool IsAtDesk(const v1::Trigger& trigger);
 
 }  // namespace muster

@@ -36,12 +36,23 @@ class Selector {
 
  private:
   struct Term {
-    enum class Kind { kPlatform, kModel, kArchitecture, kFp8, kFeature, kMemory, kLabel };
+    enum class Kind {
+      kPlatform,
+      kModel,
+      kArchitecture,
+      kFp8,
+      kFeature,
+      kMemory,
+      kLabel,
+      kSm,
+      kAnyOf
+    };
     Kind kind = Kind::kPlatform;
     bool negated = false;
     std::string name;
-    std::string value;  // Of a label.
-    double least_gib = 0, most_gib = 0;
+    std::string value;           // Of a label.
+    double least = 0, most = 0;  // Of memory in GiB, or of an sm version.
+    std::vector<Term> alternatives;
 
     bool operator==(const Term&) const = default;
     bool Holds(const v1::Hardware& hardware, const Labels& labels) const;
@@ -50,6 +61,7 @@ class Selector {
   };
 
   static absl::StatusOr<Term> ParseTerm(std::string word);
+  static absl::StatusOr<Term> ParseAlternatives(const std::string& word);
   bool VaryingTermsAgree() const;
 
   std::string text_;

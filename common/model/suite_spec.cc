@@ -73,6 +73,26 @@ bool IsName(const std::string& text) {
   return !text.empty() && text.size() <= kMaxNameBytes && PrintableLine(text) == text;
 }
 
+// `variables` has the names that are taken, in capitals.
+absl::Status CheckFields(const v1::Suite::Axis& axis, std::set<std::string>& variables) {
+  std::set<std::string> names;
+  for (const auto& [value, with] : axis.with()) {
+    for (const auto& [name, text] : with.fields()) {
+      if (HasNul(text))
+        return Invalid("a value of the axis ", axis.name(), " holds a NUL character");
+      names.insert(name);
+    }
+  }
+  for (const std::string& name : names) {
+    if (!RE2::FullMatch(name, R"(\w{1,64})") ||
+        !variables.insert(absl::AsciiStrToUpper(axis.name() + "_" + name)).second) {
+      return Invalid("\"", name, "\" cannot name a field of the axis ", axis.name(),
+                     "; use letters, digits and _, and a name that no other has");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckMatrix(const v1::Suite& suite) {
   std::map<std::string, std::set<std::string>> axes;
   std::set<std::string> variables;
@@ -89,6 +109,7 @@ absl::Status CheckMatrix(const v1::Suite& suite) {
         !std::ranges::all_of(values, IsName)) {
       return Invalid("the axis ", axis.name(), " needs values that are printable and all differ");
     }
+    RETURN_IF_ERROR(CheckFields(axis, variables));
     if ((legs *= values.size()) > 16 * kMaxLegs) return Invalid("its matrix is too large");
   }
   for (const v1::Suite::Exclusion& exclusion : suite.exclude()) {
@@ -126,8 +147,15 @@ absl::Status CheckNeeds(const v1::Suite& suite) {
   RETURN_IF_ERROR(CheckResources(suite.resources()));
   std::set<std::string> names;
   for (const v1::Need& need : suite.needs()) {
-    if (!IsName(need.name()) || !names.insert(need.name()).second || need.tests().empty()) {
-      return Invalid("each of its needs must have a name of its own, and `tests`");
+    if (!IsName(need.name()) || !names.insert(need.name()).second ||
+        (need.tests().empty() && need.marker().empty())) {
+      return Invalid("each of its needs must have a name of its own, and `tests` or a `marker`");
+    }
+    if (!need.marker().empty() && !TraitsOf(suite.runner()).python) {
+      return Invalid("`marker` is only for pytest");
+    }
+    if (!RE2::FullMatch(need.marker(), R"([\pL\d_.-]*)")) {
+      return Invalid("\"", need.marker(), "\" is not the name of one marker");
     }
     if (!need.on().empty()) RETURN_IF_ERROR(Selector::Parse(need.on()).status());
     RETURN_IF_ERROR(CheckResources(need.resources()));
@@ -169,7 +197,8 @@ absl::Status Complete(v1::Suite& suite) {
     *suite.mutable_exit_timeout() = ToDuration(std::clamp(timeout, 20.0, 120.0));
   }
   if (std::min({timeout, ToSeconds(suite.startup_timeout()), ToSeconds(suite.exit_timeout())}) <=
-      0) {
+          0 ||
+      (suite.has_leg_timeout() && ToSeconds(suite.leg_timeout()) <= 0)) {
     return Invalid("a time-out must be above zero");
   }
   return absl::OkStatus();

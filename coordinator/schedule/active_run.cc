@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "common/base/text.h"
 #include "common/model/legs.h"
 #include "common/model/limits.h"
+#include "common/model/names.h"
 #include "common/model/outcomes.h"
+#include "common/model/suite_spec.h"
 
 namespace muster {
 namespace {
@@ -19,6 +22,18 @@ void SetFindings(const std::vector<v1::RuleFinding>& findings, v1::Run& run) {
 }
 
 bool CanStop(const Leg& leg) { return !leg.finished() && !leg.drained(); }
+
+std::optional<std::string> ReasonNotToRun(const v1::Suite& suite, const v1::Trigger& trigger) {
+  if (suite.events().empty() || IsAtDesk(trigger) ||
+      std::ranges::count(suite.events(), trigger.event()) > 0) {
+    return std::nullopt;
+  }
+  const auto name = [](std::string* text, int event) {
+    *text += Name(static_cast<v1::Event>(event));
+  };
+  return absl::StrCat("its suite runs only for ", absl::StrJoin(suite.events(), " and ", name),
+                      ", and this is ", Name(trigger.event()));
+}
 
 }  // namespace
 
@@ -105,7 +120,9 @@ v1::Run PlanRun(const v1::RunSpec& spec, const Policy& policy, const Ledger& led
   bool any_planned = false;
   for (v1::Leg& leg : *run.mutable_legs()) {
     const Selector selector = *Selector::Parse(leg.on());
-    if (const auto reason = policy.Withholding(selector, spec.trigger(), ledger)) {
+    auto reason = ReasonNotToRun(SuiteNamed(spec, leg.suite()), spec.trigger());
+    if (!reason) reason = policy.Withholding(selector, spec.trigger(), ledger);
+    if (reason) {
       leg.set_status(v1::STATUS_WITHHELD);
       leg.set_reason(*reason);
       continue;

@@ -382,6 +382,7 @@ void Scheduler::AdvanceController(ActiveLeg& active, double now) {
 }
 
 void Scheduler::AdvanceLeg(ActiveLeg& active, double now) {
+  if (active.leg.StopIfOverdue(now)) active.dispatcher.Abort();
   TakeOutBadWorkers(active, now);
   active.dispatcher.Advance(now, fleet_.ExtraGatherSeconds());
   if (active.slots() == 0) {

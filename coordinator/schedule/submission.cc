@@ -44,6 +44,10 @@ absl::Status CompleteSpec(v1::RunSpec& spec) {
   if (spec.repeat() > 0 && spec.recheck() > 0) {
     return Invalid("a run cannot both repeat and recheck");
   }
+  if (const auto& job = spec.job();
+      spec.has_job() && (job.index() == 0 || job.index() > job.count() || job.count() > kMaxJobs)) {
+    return Invalid("a job's index must be from 1 to its count, which is at most ", kMaxJobs);
+  }
   const size_t legs = ExpandLegs(spec).legs_size();
   if (legs > kMaxLegs) return Invalid("the run has more than ", kMaxLegs, " legs");
   if (legs == 0 && spec.recheck() > 0) {

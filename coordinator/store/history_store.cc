@@ -1,14 +1,12 @@
 #include "coordinator/store/history_store.h"
 
-#include <zstd.h>
-
 #include <algorithm>
 #include <map>
 
 #include "absl/strings/ascii.h"
 #include "common/base/patterns.h"
 #include "common/base/status.h"
-#include "common/blobs/blob.h"
+#include "common/blobs/frame.h"
 #include "common/model/limits.h"
 #include "common/model/outcomes.h"
 #include "coordinator/short_key.h"
@@ -137,16 +135,26 @@ absl::Status HistoryStore::Record(const Destination& destination, const HistoryE
        int64_t{entry.needs_whole_gpu}});
 }
 
+absl::Status HistoryStore::Record(int64_t id, const v1::Run& run,
+                                  const std::vector<HistoryEntry>& entries) {
+  std::map<uint32_t, Destination> destinations;
+  for (const HistoryEntry& entry : entries) {
+    Destination& destination = destinations[entry.leg];
+    if (destination.series == 0) {
+      ASSIGN_OR_RETURN(destination, DestinationOf(id, run, run.legs(entry.leg)));
+    }
+    RETURN_IF_ERROR(Record(destination, entry));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<HistoryStore::StoredBaseline> HistoryStore::QueryBaseline(
     const char* statement, std::initializer_list<Database::Value> values) {
   StoredBaseline stored;
   bool intact = true;
   RETURN_IF_ERROR(database_.Query(statement, values, [&](const Database::Row& row) {
-    const absl::string_view packed = row.Bytes(0);
-    const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
-    std::string bytes(size < INT32_MAX ? size : 0, '\0');
-    intact = ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size()) == size &&
-             stored.baseline.ParseFromString(bytes) && !stored.baseline.run().empty();
+    const auto bytes = DecompressFrame({row.Bytes(0).data(), row.Bytes(0).size()});
+    intact = bytes && stored.baseline.ParseFromString(*bytes) && !stored.baseline.run().empty();
     stored.rank = row.Integer(1);
     return false;
   }));
@@ -203,9 +211,9 @@ absl::Status HistoryStore::WriteBaseline(int64_t id, const v1::Run& run, const v
         FillEarlier(destination.series, leg.need(), destination.rank, baseline);
     if (!absl::IsDataLoss(filled)) RETURN_IF_ERROR(filled);
   }
-  const v1::Blob packed = Compress("", baseline.SerializeAsString());
+  const std::string packed = CompressFrame(baseline.SerializeAsString(), 1);
   return database_.Query("write_baseline", {destination.series, leg.need(), destination.rank,
-                                            commit, Database::Blob{packed.compressed()}});
+                                            commit, Database::Blob{packed}});
 }
 
 absl::Status HistoryStore::ReadHistory(int64_t series, const std::string& commit,

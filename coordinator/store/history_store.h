@@ -23,6 +23,7 @@ class HistoryStore {
 
   absl::StatusOr<Destination> DestinationOf(int64_t id, const v1::Run& run, const v1::Leg& leg);
   absl::Status Record(const Destination& destination, const HistoryEntry& entry);
+  absl::Status Record(int64_t id, const v1::Run& run, const std::vector<HistoryEntry>& entries);
   // Tests that did not run this time keep what main knew of them before.
   absl::Status WriteBaseline(int64_t id, const v1::Run& run, const v1::Leg& leg,
                              v1::Baseline baseline, BaselineExtent extent);

@@ -56,16 +56,7 @@ absl::Status Journal::WriteCheckpoints() {
 
 absl::Status Journal::WriteRun(RunId id, const OpenRun& run) {
   for (const EventRow& row : run.pending) RETURN_IF_ERROR(store_.AddEvents(id, row));
-  HistoryStore history = store_.history();
-  std::map<uint32_t, HistoryStore::Destination> destinations;
-  for (const HistoryEntry& entry : run.history_due) {
-    HistoryStore::Destination& destination = destinations[entry.leg];
-    if (destination.series == 0) {
-      ASSIGN_OR_RETURN(destination,
-                       history.DestinationOf(id, run.summary, run.summary.legs(entry.leg)));
-    }
-    RETURN_IF_ERROR(history.Record(destination, entry));
-  }
+  RETURN_IF_ERROR(store_.history().Record(id, run.summary, run.history_due));
   if (run.summary_changed) RETURN_IF_ERROR(store_.UpdateRun(id, run.summary));
   return IsFinal(run.summary.status()) ? store_.checkpoints().DropNotes(id) : absl::OkStatus();
 }

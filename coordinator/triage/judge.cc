@@ -40,11 +40,9 @@ std::optional<std::string> BeginComparison(const v1::RunSpec& spec, const LegHis
     return absl::StrCat(at_base ? " at the base" : " on " + MainBranchOf(trigger), ", in ",
                         baseline.run());
   }
-  const bool at_desk =
-      trigger.event() == v1::EVENT_OTHER && trigger.ref().empty() && trigger.base().empty();
   if (!history.error.empty()) {
     evidence.set_text(MainBranchOf(trigger) + "'s result could not be read");
-  } else if (!at_desk) {
+  } else if (!IsAtDesk(trigger)) {
     evidence.set_text(MainBranchOf(trigger) + " has no result for this leg");
   }
   return std::nullopt;

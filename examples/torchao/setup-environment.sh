@@ -2,16 +2,13 @@
 # Fills $MUSTER_ENV for one leg: once for each worker, version of torch and model of hardware.
 set -eu
 
-case "$MUSTER_HARDWARE-$MUSTER_MATRIX_TORCH" in
-  cpu-*) flavour=cpu ;;
-  h100-*) flavour=cu126 ;;
-  mi300*-nightly) flavour=rocm7.0 ;;
-  mi300*) flavour=rocm6.3 ;;
+case "$MUSTER_HARDWARE" in
+  cpu) flavour=cpu ;;
+  mi3*) flavour=rocm7.2 ;;
+  *) flavour="${FLAVOUR:-cu126}" ;;
 esac
+read -ra packages <<<"$MUSTER_MATRIX_TORCH_SPEC ${EXTRAS:-}"
 python3 -m venv "$MUSTER_ENV"
-if [ "$MUSTER_MATRIX_TORCH" = nightly ]; then
-  pip install --pre torch --index-url "https://download.pytorch.org/whl/nightly/$flavour"
-else
-  pip install "torch==$MUSTER_MATRIX_TORCH" --index-url "https://download.pytorch.org/whl/$flavour"
-fi
+pip install "${packages[@]}" \
+  --index-url "https://download.pytorch.org/$MUSTER_MATRIX_TORCH_CHANNEL/$flavour"
 pip install --requirement dev-requirements.txt

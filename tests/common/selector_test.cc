@@ -31,11 +31,19 @@ TEST(Selector, MatchesWhenAllItsTermsHold) {
   EXPECT_EQ(Matching("memory>=80GiB"), "a100 h100 mi300x ");
   EXPECT_EQ(Matching("memory>80GiB,zone=A"), "mi300x ");
   EXPECT_EQ(Matching("zone=b"), "");
+  EXPECT_EQ(Matching("sm>=89"), "h100 ");
+  EXPECT_EQ(Matching("SM < 9.0"), "a100 ");
+  EXPECT_EQ(Matching("!sm>=90"), "a100 mi250 mi300x ");
+  EXPECT_EQ(Matching("h100|mi300|b200"), "h100 mi300x ");
+  EXPECT_EQ(Matching("sm>80|rocm,fp8,zone=b|zone=a"), "h100 mi300x ");
+  EXPECT_EQ(Matching("sm>=130"), "");
+  EXPECT_EQ(Matching("model=x|model=y"), "");
 }
 
 TEST(Selector, RefusesWhatNoHardwareCouldMatch) {
   for (const char* text : {"cpu,h100", "cuda,gfx942", "h100,!fp8", "mi300x,!mi300", "zone=a,zone=b",
-                           "memory>=80GiB,memory<40GiB", "!cpu,!cuda,!rocm"}) {
+                           "memory>=80GiB,memory<40GiB", "!cpu,!cuda,!rocm", "sm>=90,sm<90",
+                           "rocm,sm>=80", "h100|b200,rocm"}) {
     EXPECT_THAT(Complaint(Selector::Parse(text)), HasSubstr("contradicts itself")) << text;
   }
   EXPECT_THAT(Complaint(Selector::Parse("memory>=80")), HasSubstr("unit"));

@@ -16,6 +16,7 @@ TEST(Variation, OnlyWhatVariesAmongOwnRunsMayDifferFromMain) {
       {"one run shows nothing", {"off by 0.31"}, "off by 0.12", false},
       {"a random value", {"off by 0.31", "off by -4e-05"}, "off by 0.12", true},
       {"a stable value beside it", {"0.3 of 32", "0.4 of 32"}, "0.1 of 64", false},
+      {"a value of another size", {"off by 2.5e10", "off by 3.1e10"}, "off by 0.018", false},
       {"a stable index", {"at (3, 0) 0.5", "at (7, 0) 0.6"}, "at (1, 2) 0.7", false},
       {"a digit in a name", {"float16 0.3", "float16 0.4"}, "float32 0.1", false},
       {"another exception", {"KeyError: 1", "KeyError: 2"}, "IndexError: 3", false},

@@ -139,7 +139,7 @@ class Project:
     def start(self, command, *arguments, **more):
         reports = self.scratch / f"report-{len(self._processes)}"
         options = ["--json", reports.with_suffix(".json"), "--junit", reports.with_suffix(".xml")]
-        reporting = command in ("run", "plan", "show", "watch", "rerun")
+        reporting = command in ("run", "plan", "show", "watch", "rerun", "merge")
         process = self.spawn(command, *(options if reporting else []), *arguments, **more)
         return Running(process, reports)
 

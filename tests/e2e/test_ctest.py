@@ -30,6 +30,12 @@ check(skips_by_word "echo no GPU && false" SKIP_REGULAR_EXPRESSION "no GPU")
 check(disabled false DISABLED ON)
 check(slow "sleep 30" TIMEOUT 0.5)
 check(variable "test $A = b=c" ENVIRONMENT A=b=c)
+check(modified "test $A/$B/$C/$D/x$HOME = a:b/yx/1/p/x" ENVIRONMENT A=a)
+set_property(TEST modified APPEND PROPERTY ENVIRONMENT C=1)
+set_property(TEST modified PROPERTY ENVIRONMENT_MODIFICATION A=path_list_append:b B=set:x
+  B=string_prepend:y C=set:2 C=reset: D=cmake_list_append:p HOME=unset:)
+check(modified_wrongly true ENVIRONMENT_MODIFICATION A=nonsense:b)
+check(has_no_resources "test x$CTEST_RESOURCE_GROUP_COUNT = x" RESOURCE_GROUPS gpus:1)
 check(folder "test -f CMakeLists.txt" WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
 check(source "test -f ${CMAKE_SOURCE_DIR}/CMakeLists.txt")
 check(lacks_file true REQUIRED_FILES absent)
@@ -63,18 +69,58 @@ def test_each_property_acts_as_in_ctest(project, fleet, remote):
         fleet.start().add_worker("one", "--slots", 3)
     command = ["ctest", "--test-dir", "build", "--output-junit", project.path / "ctest.xml"]
     run = project.muster("run", "--", *command)
-    assert run.outcomes == by_ctest(project, "build") and len(run.outcomes) == 28, run
-    assert len(list(ElementTree.parse(project.path / "ctest.xml").iter("testcase"))) == 28
+    assert run.outcomes == by_ctest(project, "build") and len(run.outcomes) == 31, run
+    assert len(list(ElementTree.parse(project.path / "ctest.xml").iter("testcase"))) == 31
     chosen = project.muster("run", "--", "ctest", "--test-dir", "build", "-L", "quick")
     assert chosen.outcomes == {"passes": "passed"}
 
 
 def test_a_property_that_is_not_honoured_is_refused_by_name(project):
-    tests = 'add_test(a true)\nset_tests_properties(a PROPERTIES RESOURCE_GROUPS "gpus:1")'
+    tests = 'add_test(a true)\nset_tests_properties(a PROPERTIES TIMEOUT_AFTER_MATCH "1;x")'
     project.write("CTestTestfile.cmake", tests + "\nadd_test(b true)")
     run = project.muster("run", "--", "ctest")
     assert run.code == 1 and run.outcomes == {"a": "not_run", "b": "passed"}, run
-    assert "RESOURCE_GROUPS" in run.leg["errors"][0]["message"]
+    assert "TIMEOUT_AFTER_MATCH" in run.leg["errors"][0]["message"]
+
+
+def with_resources(project, **tests):
+    text = ""
+    for name, (groups, script) in tests.items():
+        project.write(name, script)
+        text += f"add_test({name} sh {name})\n"
+        text += f'set_tests_properties({name} PROPERTIES RESOURCE_GROUPS "{groups}")\n'
+    project.write("CTestTestfile.cmake", text)
+
+
+def test_resources_of_a_specification_are_shared_out_as_in_ctest(project):
+    ports = [{"id": "p0"}, {"id": "p1"}]
+    resources = {"ports": ports, "cards": [{"id": "c", "slots": 4}]}
+    project.write(
+        "spec.json", json.dumps({"version": {"major": 1, "minor": 0}, "local": [resources]})
+    )
+    hold = 'own="held-$CTEST_RESOURCE_GROUP_0_PORTS"; mkdir "$own" && sleep 0.2 && rmdir "$own"'
+    with_resources(
+        project,
+        **{f"holds{n}": ("ports:1", hold) for n in range(6)},
+        shows=("2,cards:2", "env | grep ^CTEST_RESOURCE | sort >variables"),
+        too_much=("cards:5", "true"),
+    )
+    command = ["ctest", "--resource-spec-file", "spec.json"]
+    expected = by_ctest(project, ". --resource-spec-file spec.json"), project.read("variables")
+    (project.path / "variables").unlink()
+    run = project.muster("run", "-j", 4, "--", *command)
+    assert (run.outcomes, project.read("variables")) == expected, run
+    assert run.outcomes["too_much"] == "failed" and "_1_CARDS=id:c,slots:2" in expected[1]
+
+
+@pytest.mark.parametrize(("gpus", "outcome"), [(1, "failed"), (2, "passed")])
+def test_a_slots_gpus_are_the_resources_of_that_type(project, gpus, outcome):
+    given = "$CTEST_RESOURCE_GROUP_0_GPUS $CTEST_RESOURCE_GROUP_1_GPUS"
+    with_resources(project, two=("2,gpus:1", f'test "{given}" = "id:0,slots:1 id:1,slots:1"'))
+    options = ["--simulate", "h100:4", "--on", "h100", "--gpus", gpus]
+    run = project.muster("run", *options, "--", "ctest")
+    assert run.outcomes == {"two": outcome}, run
+    assert ("its slot has gpus = 1" in run.out) == (gpus == 1)
 
 
 @pytest.mark.long

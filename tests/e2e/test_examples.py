@@ -24,11 +24,14 @@ def test_the_matrix_and_its_coordinator(project, fleet):
 
     def withheld(*claim):
         legs = project.muster("plan", *claim).legs
-        assert len(legs) == 8 + 5 + 3
+        assert len(legs) == 5 + 2 + 2 + 2
         return {name for name, leg in legs.items() if leg["status"] == "withheld"}
 
-    rocm = withheld("--event", "pull_request")
-    assert len(rocm) == 5 and all("mi300" in name for name in rocm)
+    assert withheld("--event", "pull_request") == {
+        "regression/gfx950/torch=nightly",
+        "multi-gpu/h100/torch=2.13",
+        "multi-gpu/h100/torch=nightly",
+    }
     assert withheld("--event", "push", "--ref", "refs/tags/ciflow/rocm/12") == set()
 
 
@@ -47,8 +50,9 @@ def test_the_gitlab_job_runs_muster(project, fleet):
     assert 'name="true"' in project.read("report.xml")
 
 
-def test_actionlint_accepts_the_workflow(conda_bin):
-    subprocess.run([conda_bin("tools") / "actionlint", EXAMPLES / "ci/github.yml"], check=True)
+def test_actionlint_accepts_the_workflows(conda_bin):
+    workflows = list(EXAMPLES.glob("ci/github*.yml"))
+    subprocess.run([conda_bin("tools") / "actionlint", *workflows], check=True)
 
 
 def test_the_workflow_fails_a_forks_pull_request_and_does_not_skip_it(project):
@@ -56,7 +60,8 @@ def test_the_workflow_fails_a_forks_pull_request_and_does_not_skip_it(project):
     (step,) = [step for step in job["steps"] if "muster@" in step["uses"]]
     assert not {"if", "needs", "continue-on-error"} & {*job, *step}
     # As for a fork, which has neither secrets nor an OIDC token.
-    action = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][0]
+    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    (action,) = [step for step in steps if "run" in step]
     project.env.update(dict.fromkeys(action["env"], ""), RUNNER_TEMP=str(project.scratch))
     project.env.update(INPUT_COORDINATOR="127.0.0.1:1", GITHUB_ACTION_PATH=str(ROOT))
     done = project.shell(action["run"])

@@ -134,6 +134,16 @@ def test_pollution_is_no_flake_and_is_compared_with_main(project):
     assert (inherited.code, inherited.tests["test_victim"]["verdict"]) == (0, "broken_on_main")
 
 
+def test_a_test_that_another_file_breaks_fails_in_every_run(project):
+    project.write("test_a.py", "import os\ndef test_polluter(): os.environ['X'] = '1'")
+    project.write("test_b.py", "import os\ndef test_victim(): assert 'X' not in os.environ")
+    for _ in range(2):
+        assert run(project, "--retries", 1, *push("aaa")).outcomes["test_victim"] == "failed"
+    assert project.muster("rerun", "last").outcomes["test_victim"] == "failed"
+    assert run(project, "--retries", 1, *change("aaa")).code == 0
+    assert "test_polluter" in project.muster("bisect", "last", "test_b.py::test_victim").out
+
+
 FAILS_ONCE = """
 import os, time
 def test_before(): time.sleep(0.05)
@@ -165,6 +175,67 @@ def test_a_commit_at_which_a_test_failed_is_never_its_last_good_one(project):
     project.write("test_a.py", "def test_once(): assert 0")
     evidence = run(project, *push("ccc")).tests["test_once"]["evidence"]
     assert (evidence["last_good"], evidence["first_bad"]) == ("aaa", "bbb")
+
+
+@pytest.mark.parametrize("event", [push("bbb"), change("aaa", "--commit", "bbb")])
+def test_a_pass_after_a_failure_at_one_commit_is_never_clean(project, event):
+    project.write("test_a.py", FAILS_ONCE)
+    project.write("fail", "")
+    assert run(project, *event).code == 1
+    assert project.muster("rerun", "last").tests["test_once"]["verdict"] == "flaky"
+    assert run(project, *event, "--fail-on-flaky").code == 1
+    assert run(project, *change("bbb", "--commit", "ccc"), "--fail-on-flaky").code == 0
+    project.write("fail", "")
+    assert "it passed at the base" not in run(project, *change("bbb"), "--retries", 0).out
+
+
+def test_a_commit_is_not_good_for_having_passed_before_it_failed(project):
+    project.write("test_a.py", FAILS_ONCE)
+    run(project, *push("aaa"))
+    project.write("fail", "")
+    run(project, *push("aaa"))
+    (record,) = answer(project, "history", "*test_once")["tests"]
+    assert (record.get("last_good", ""), record["first_bad"]) == ("", "aaa")
+
+
+def test_a_rerun_of_another_checkout_says_nothing_of_main(project):
+    write_test(project, "assert 0")
+    git = "git -c user.name=a -c user.email=a@example.com"
+    made = project.shell(f"git init -q; git add .; {git} commit -qm a; git rev-parse HEAD")
+    commit = made.stdout.strip()
+    run(project, *push(commit))
+    write_test(project, "pass")
+    again = project.muster("rerun", "last")
+    assert "no longer at that run's commit" in again.out and "verdict" not in again.tests["test_a"]
+    write_test(project, "assert 0")
+    assert run(project, *change(commit)).tests["test_a"]["verdict"] == "broken_on_main"
+
+
+def test_tests_that_main_has_lost_too_are_not_missing(project):
+    write_test(project, "pass")
+    project.write("test_b.py", "def test_hidden(): pass")
+    run(project, *push("aaa"))
+    project.write("test_b.py", "import nightly")
+    run(project, *push("bbb"))
+    assert run(project, *change("bbb"), "--fail-on-missing").code == 0
+    (project.path / "test_b.py").unlink()
+    assert run(project, *change("bbb"), "--fail-on-missing").code == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "title"),
+    [
+        ("test_a.py", "def test(): raise OSError('==== A ====\\nsmall')", "OSError: A small"),
+        ("test_a.py", "def test(): raise OSError('diverged =======')", "OSError: diverged"),
+        ("test_a.py", "raise ImportError('\\n======\\nno GPU\\n======')", "ImportError: no GPU"),
+        ("test_a.py", "def f(:", "test_a.py: SyntaxError: invalid syntax"),
+        ("conftest.py", "import nightly", "No module named 'nightly'"),
+    ],
+)
+def test_a_title_is_the_cause(project, name, text, title):
+    project.write(name, text)
+    lines = run(project).out.splitlines()
+    assert next(line for line in lines if "FAIL" in line or "ERROR" in line).endswith(title), lines
 
 
 def test_no_rule_is_offered_for_a_changes_own_regression(project):

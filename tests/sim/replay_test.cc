@@ -3,26 +3,18 @@
 #include <numeric>
 
 #include "gtest/gtest.h"
+#include "tests/sim/replayed_job.h"
 #include "tests/sim/simulation.h"
 
 namespace muster {
 namespace {
 
-constexpr int kTests = 2128, kFiles = 100, kWorkers = 4;
-constexpr double kTotalSeconds = 3551, kStartupSeconds = 20;
+constexpr int kWorkers = 4;
+constexpr double kStartupSeconds = 20;
 
-// A quarter skip themselves at once. The rest follow Pareto's law, up to 200 times the shortest.
 std::vector<Scenario::Test> DrawTests(uint32_t seed) {
-  World world{std::mt19937(seed)};
   std::vector<Scenario::Test> tests;
-  double total = 0;
-  for (int number = 0, file = 0; number < kTests; ++number) {
-    file += world.Chance() < double{kFiles} / kTests ? 1 : 0;
-    const double seconds = std::min(std::pow(1 - world.Chance(), -1 / 1.1), 200.0);
-    total += tests.emplace_back(Scenario::Test{absl::StrCat(file), number % 4 == 0 ? 0 : seconds})
-                 .seconds;
-  }
-  for (Scenario::Test& test : tests) test.seconds *= kTotalSeconds / total;
+  for (const ReplayedTest& test : DrawReplayedJob(seed)) tests.push_back({test.file, test.seconds});
   return tests;
 }
 
@@ -30,7 +22,7 @@ double Bound(const Scenario& scenario, int gpus) {
   const double lost = scenario.loss_at ? gpus / kWorkers : 0;
   const double by_lost = lost * (scenario.loss_at.value_or(0) - kStartupSeconds);
   const double longest = std::ranges::max(scenario.tests, {}, &Scenario::Test::seconds).seconds;
-  return kStartupSeconds + std::max(longest, (kTotalSeconds - by_lost) / (gpus - lost));
+  return kStartupSeconds + std::max(longest, (kReplayedSeconds - by_lost) / (gpus - lost));
 }
 
 // The earliest that the tests which ran on the lost worker could have run again.

@@ -175,7 +175,7 @@ v1::Lease& Allocator::NewLease(const ActiveLeg& active, const Fleet::DeviceSet& 
   lease.set_leg(active.leg.summary().index());
   *lease.mutable_suite() = active.leg.suite();
   lease.mutable_suite()->clear_only_tests();
-  *lease.mutable_matrix() = active.leg.summary().matrix();
+  *lease.mutable_matrix() = MatrixValuesOf(active.leg.suite(), active.leg.summary());
   *lease.mutable_submitted() = active.run.summary.submitted();
   lease.set_directory(spec.directory());
   lease.set_snapshot(spec.snapshot());

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/base/duration.h"
 #include "common/base/text.h"
 #include "common/model/legs.h"
 #include "common/model/outcomes.h"
@@ -12,6 +13,15 @@
 #include "coordinator/schedule/leg/overdue.h"
 
 namespace muster {
+namespace {
+
+std::string DescribeUnmatched(const v1::Suite& suite, const std::string& name) {
+  const v1::Need& need = *std::ranges::find(suite.needs(), name, &v1::Need::name);
+  return need.tests().empty() ? "no test has its marker, " + need.marker()
+                              : "its `tests` match no test";
+}
+
+}  // namespace
 
 Leg::Leg(RunId run, const v1::RunSpec& spec, v1::Leg summary, double submitted_at, Actions& actions)
     : spec_(spec),
@@ -99,6 +109,16 @@ void Leg::ReceiveHistory(LegHistory history, size_t slots) {
   if (suite_.narrowing().empty()) AddHidden(history.baseline, listing);
   Selection selection(listing, spec_, suite_, summary(), rules);
   for (const std::string& error : selection.errors) log_.AddError(v1::ERROR_KIND_COLLECTION, error);
+  // Its tests may all belong to the suite's other legs, or be left out of a narrowed run.
+  evidence_.may_be_empty =
+      suite_.allow_empty() ||
+      (selection.any_match && (selection.tests.empty() || spec_.recheck() > 0));
+  if (spec_.has_job()) {
+    v1::Leg::Whole& whole = *log_.summary().mutable_whole() =
+        selection.KeepPartOf(spec_.job(), summary(), history.history);
+    whole.set_may_be_empty(evidence_.may_be_empty);
+    rules_of_other_jobs_ = std::move(selection.rules_of_other_jobs);
+  }
   if (!history.error.empty()) log_.AddWarning("its history could not be read: " + history.error);
   max_failures_ = spec_.trial() ? 0 : listing.max_failures();
   log_.summary().set_junit_path(listing.junit_path());
@@ -116,11 +136,8 @@ void Leg::ReceiveHistory(LegHistory history, size_t slots) {
 
   evidence_.has_list = true;
   evidence_.hidden = summary().counts().not_run();
-  // Its tests may all belong to the suite's other legs, or be left out of a narrowed run.
-  evidence_.may_be_empty =
-      suite_.allow_empty() || (selection.any_match && (tests().size() == 0 || spec_.recheck() > 0));
   if (!summary().need().empty() && !selection.any_match) {
-    log_.AddWarning(evidence_.why_empty = "its `tests` match no test");
+    log_.AddWarning(evidence_.why_empty = DescribeUnmatched(suite_, summary().need()));
   }
   v1::LegNote::Listed& note = *log_.NewNote().mutable_listed();
   *note.mutable_listing() = std::move(listing);
@@ -219,6 +236,15 @@ void Leg::Stop(const std::string& reason, v1::Status status) {
   *log_.NewNote().mutable_stopped() = *stop_;
 }
 
+bool Leg::StopIfOverdue(double now) {
+  const double limit = ToSeconds(suite_.leg_timeout());
+  if (limit <= 0 || !begun() || drained() || now - submitted_at_ - summary().began() < limit) {
+    return false;
+  }
+  GiveUp("it has run for its leg_timeout, " + FormatSeconds(limit));
+  return true;
+}
+
 void Leg::GiveUp(const std::string& reason) {
   log_.AddError(v1::ERROR_KIND_FLEET, "it was given up: " + reason);
   Stop(reason);
@@ -280,6 +306,7 @@ void Leg::Finish(bool has_session, double now) {
     log_.AddErrorVerdict(std::move(decision.verdict));
   }
   evidence_.may_be_empty &= !log_.errors().has_own();
+  evidence_.may_be_empty |= spec_.job().count() > 1;  // Only `merge` can tell.
   evidence_.has_artifacts = !pending_.awaits_artifacts();
   evidence_.counts = summary().counts();
   evidence_.flaky = spec_.fail_on_flaky() ? evidence_.counts.flaky() : 0;
@@ -322,6 +349,7 @@ LegTallies Leg::TallyRules() const {
       tally.failed += test.tally.ending.failures > 0 ? 1 : 0;
     }
   }
+  for (const uint32_t rule : rules_of_other_jobs_) ++tallies.by_rule[rule].tests;
   for (const ErrorJudge::Decision& decision : log_.errors().Decide()) {
     if (!decision.rule) continue;
     ++tallies.by_rule[*decision.rule].tests;

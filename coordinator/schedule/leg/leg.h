@@ -76,6 +76,8 @@ class Leg {
   void Stop(const std::string& reason, v1::Status status = v1::STATUS_UNSPECIFIED);
   // Stops it with a fleet error.
   void GiveUp(const std::string& reason);
+  // Gives it up once it has reached its suite's limit of time, and returns true that once.
+  bool StopIfOverdue(double now);
   // These are for a drained leg that has no slot. The first gives every test an outcome, and the
   // second judges the leg.
   void EndTests();
@@ -112,6 +114,7 @@ class Leg {
   std::optional<v1::Report::Listing> listing_;  // Until its history comes.
   uint32_t max_failures_ = 0;
   std::vector<std::string> absent_;  // Main's tests that the list lacks.
+  std::set<uint32_t> rules_of_other_jobs_;
   std::optional<v1::LegNote::Stopped> stop_;
   bool asked_for_history_ = false;
   double overdue_sought_at_ = 0;

@@ -187,3 +187,30 @@ DELETE FROM baselines WHERE rank <= ?1 AND EXISTS (
 
 -- name: drop_usage
 DELETE FROM usage WHERE day < ?1;
+
+-- name: import_past
+INSERT INTO history (series, test, seconds, recent, passed, failed, skipped, flaky, since_flake,
+                     good_rank, good_commit, bad_rank, bad_commit, failed_at, polluted,
+                     gpu_memory_bytes, needs_whole_gpu)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17);
+
+-- name: import_run
+-- It only holds its id, which is its commit's rank.
+INSERT INTO runs (id, project, event, ref, commit_sha, base_sha, change, trusted, embedded,
+                  submitted_at, status, spec, summary)
+VALUES (?1, ?2, 'push', ?3, ?4, '', '', 1, 0, 0, 'expired', '', '')
+ON CONFLICT (id) DO NOTHING;
+
+-- name: last_run
+SELECT coalesce(max(id), 0) FROM runs;
+
+-- name: export_series
+SELECT id, project, suite, model, simulated, matrix, main FROM series;
+
+-- name: export_pasts
+SELECT test, seconds, recent, passed, failed, skipped, flaky, since_flake, good_rank, good_commit,
+       bad_rank, bad_commit, failed_at, polluted, gpu_memory_bytes, needs_whole_gpu
+FROM history WHERE series = ?1 ORDER BY test;
+
+-- name: export_baselines
+SELECT need, rank, body FROM baselines WHERE series = ?1 ORDER BY rank DESC, need;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
@@ -48,6 +49,39 @@ Strings Patterns(const json& value, Job& job) {
   return patterns;
 }
 
+ResourceGroups GroupsOf(const json& value) {
+  ResourceGroups groups;
+  for (const json& group : value) {
+    groups.emplace_back();
+    for (const json& need : group.at("requirements")) {
+      groups.back().push_back({need.at(".type"), need.at("slots")});
+    }
+  }
+  return groups;
+}
+
+// ENVIRONMENT_MODIFICATION, which acts after ENVIRONMENT.
+void ModifyEnvironment(const Strings& changes, Job& job) {
+  const Environment before = job.command.environment;
+  Environment& now = job.command.environment;
+  for (const std::string& change : changes) {
+    std::string name, operation, kind, side, value;
+    if (!RE2::FullMatch(
+            change, "(?s)([^=]+)=(reset|set|unset|(string|path_list|cmake_list)_(ap|pre)pend):(.*)",
+            &name, &operation, &kind, &side, &value)) {
+      job.unrunnable = "its ENVIRONMENT_MODIFICATION is malformed: " + change;
+    } else if (operation == "unset" || (operation == "reset" && !before.contains(name))) {
+      now.erase(name);
+    } else if (kind.empty()) {
+      now[name] = operation == "set" ? value : before.at(name);
+    } else {
+      std::string& text = now[name];
+      const char* between = text.empty() || kind == "string" ? "" : kind == "path_list" ? ":" : ";";
+      text = side == "ap" ? text + between + value : value + between + text;
+    }
+  }
+}
+
 void Apply(const std::string& name, const json& value, Job& job, Strings& after,
            std::set<std::string>& warnings) {
   const std::map<std::string, Strings*> lists = {{"DEPENDS", &after},
@@ -70,6 +104,8 @@ void Apply(const std::string& name, const json& value, Job& job, Strings& after,
           absl::StrSplit(entry, absl::MaxSplits('=', 1));
       job.command.environment[variable.first] = variable.second;
     }
+  } else if (name == "RESOURCE_GROUPS") {
+    job.resource_groups = GroupsOf(value);
   } else if (name == "WORKING_DIRECTORY") {
     value.get_to(job.command.directory);
   } else if (name == "TIMEOUT") {
@@ -142,11 +178,54 @@ std::vector<Job> Read(const json& list, const Command& ctest, const std::string&
     job.command.arguments = test.value("command", Strings());
     if (job.command.arguments.empty()) job.unrunnable = "CTest cannot find its executable";
     after.emplace_back();
+    Strings changes;
     for (const json& property : test.value("properties", json::array())) {
-      Apply(property.at("name"), property.at("value"), job, after.back(), warnings);
+      if (property.at("name") == "ENVIRONMENT_MODIFICATION") {
+        property.at("value").get_to(changes);
+      } else {
+        Apply(property.at("name"), property.at("value"), job, after.back(), warnings);
+      }
     }
+    if (!changes.empty()) ModifyEnvironment(changes, job);
   }
   return InOrder(std::move(jobs), after);
+}
+
+// The value of an option, in either of its spellings.
+std::string OptionOf(const Strings& words, const std::string& name) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == name && i + 1 < words.size()) return words[i + 1];
+    if (words[i].starts_with(name + "=")) return words[i].substr(name.size() + 1);
+  }
+  return "";
+}
+
+// The command names it, or else the build does. Empty if neither does.
+absl::StatusOr<std::string> ReadResourceSpec(const Command& ctest) {
+  const std::filesystem::path here = ctest.directory;
+  const std::filesystem::path build = here / OptionOf(ctest.arguments, "--test-dir");
+  std::string path = OptionOf(ctest.arguments, "--resource-spec-file");
+  if (path.empty()) {
+    RE2::PartialMatch(ReadFile(build / "CTestTestfile.cmake", kListBytes).value_or(""),
+                      R"re((?m)^set\(CTEST_RESOURCE_SPEC_FILE "(.*)"\)$)re", &path);
+  }
+  if (path.empty()) return "";
+  absl::StatusOr<std::string> spec = ReadFile(build / path, kListBytes);
+  if (!spec.ok()) spec = ReadFile(here / path, kListBytes);
+  return spec.ok() ? spec : Invalid(spec.status().message());
+}
+
+absl::Status AddResources(const RunnerSetup& setup, Jobs& all) {
+  ASSIGN_OR_RETURN(const std::string spec, ReadResourceSpec(setup.command));
+  const uint32_t gpus =
+      setup.hardware.platform() == "cpu" ? 0 : std::max(setup.suite.resources().gpus(), 1U);
+  ASSIGN_OR_RETURN(all.resources, ResourcePool::Create(spec, static_cast<int>(gpus)));
+  for (Job& job : all.jobs) {
+    if (job.unrunnable.empty() && all.resources.Governs(job.resource_groups)) {
+      job.unrunnable = all.resources.Shortage(job.resource_groups);
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -160,7 +239,7 @@ absl::StatusOr<Jobs> CtestJobs(const RunnerSetup& setup, const Mailbox& mailbox)
     words.erase(flag, flag + 2);
   }
   for (const std::string& word : words) {
-    if (RE2::FullMatch(word, "--(repeat.*|timeout|stop-on-failure|resource-spec-file)")) {
+    if (RE2::FullMatch(word, "--(repeat.*|timeout|stop-on-failure)")) {
       mailbox.ReportWarning(word + " is ignored under muster");
     }
   }
@@ -175,6 +254,7 @@ absl::StatusOr<Jobs> CtestJobs(const RunnerSetup& setup, const Mailbox& mailbox)
     const size_t first = listed.output.starts_with('{') ? 0 : listed.output.find("\n{");
     const std::string text = listed.output.substr(first, listed.output.rfind("\n}") + 2 - first);
     if (listed.Succeeded()) all.jobs = Read(json::parse(ToUtf8(text)), ctest, rerun, all.warnings);
+    if (listed.Succeeded()) RETURN_IF_ERROR(AddResources(setup, all));
     if (listed.Succeeded()) return all;
   } catch (const std::exception& error) {
     return Invalid("cannot read CTest's list of tests (", error.what(), "):\n", listed.output);

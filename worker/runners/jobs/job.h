@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "worker/runners/jobs/resource_groups.h"
 #include "worker/runners/runner.h"
 
 namespace muster {
@@ -27,6 +28,7 @@ struct Job {
   // Among the leg's slots on one worker, which share its files.
   std::vector<std::string> locks;
   bool alone = false;
+  ResourceGroups resource_groups;
 
   // Names of fixtures.
   std::vector<std::string> sets_up, needs, cleans_up;
@@ -36,6 +38,7 @@ struct Jobs {
   std::vector<Job> jobs;
   std::string junit_path;
   std::set<std::string> warnings;
+  ResourcePool resources;
 };
 
 // One for each of the suite's `commands`.

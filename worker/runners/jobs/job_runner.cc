@@ -171,6 +171,12 @@ absl::StatusOr<v1::Attempt> JobRunner::Run(const Job& job) {
     const bool matched =
         !job.skip_patterns.empty() || !job.fail_patterns.empty() || !job.pass_patterns.empty();
     Command command = job.command;
+    Descriptor resources;
+    if (all_.resources.Governs(job.resource_groups)) {
+      ASSIGN_OR_RETURN(resources, all_.resources.Take(
+                                      job.resource_groups, setup_.shared_scratch + "/resources",
+                                      [&] { return mailbox_.aborted(); }, command.environment));
+    }
     // Patterns see the output as it is. It is masked when it is cut for the report.
     if (matched) command.secrets.clear();
     auto finished = RunToEnd(std::move(command), limit, mailbox_, StopOn::kAbort,

@@ -75,6 +75,7 @@ absl::Status InstallPytestPlugin(RunnerSetup& setup) {
   environment["MUSTER_COMMAND"] = nlohmann::json(setup.command.arguments).dump();
   environment["MUSTER_SECRETS"] = SecretNames(setup.suite);
   environment["MUSTER_SHARED_TMP"] = setup.shared_scratch + "/pytest";
+  environment["MUSTER_MARKERS"] = absl::StrJoin(setup.suite.markers(), " ");
   environment["MUSTER_NARROWING"] = nlohmann::json(Narrowing(setup)).dump();
   RETURN_IF_ERROR(setup.session->Prepare(environment));
 

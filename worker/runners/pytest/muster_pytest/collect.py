@@ -47,6 +47,7 @@ class Collection:
         self._channel = channel
         self._journal = journal
         self.leaving_out = LeavingOut()
+        self._markers = os.environ.pop("MUSTER_MARKERS", "").split()
         self._skipped: dict[str, str] = {}
         self._over = False
         self._leaving = False
@@ -105,5 +106,7 @@ class Collection:
         for name, reason in self._skipped.items():
             self._channel.queue({"event": "test", "id": name, "skip": reason})
         for (name, item), together in zip(self.items.items(), self.order.together(session)):
-            place = {"group": str(item.path), "together": together}
+            place: dict[str, object] = {"group": str(item.path), "together": together}
+            if self._markers:
+                place["markers"] = [one for one in self._markers if item.get_closest_marker(one)]
             self._channel.queue({"event": "test", "id": name, **place})
