@@ -8,6 +8,7 @@
 #include "cli/exit_code.h"
 #include "cli/interrupts.h"
 #include "client/analysis/bisection.h"
+#include "client/counted_failure.h"
 #include "client/follow.h"
 #include "client/last_run.h"
 #include "client/reports/phrases.h"
@@ -45,7 +46,7 @@ absl::StatusOr<Victim> FindVictim(const RunRecord& record, const QueryOptions& o
     const auto test = std::ranges::find(leg.tests, options.other, &RunRecord::Test::id);
     if (test == leg.tests.end() || (only != nullptr && only != &leg)) continue;
     listed = true;
-    const auto failure = std::ranges::find_if(test->attempts(), IsFailure, &v1::Attempt::outcome);
+    const auto failure = std::ranges::find_if(test->attempts(), IsCountedFailure);
     if (failure != test->attempts().end()) found.push_back({&leg, &*failure});
   }
   if (found.empty()) {

@@ -25,7 +25,7 @@ struct TargetOptions {
   std::optional<uint32_t> slurm_port;
   std::string state_dir;
   std::string reconnect_timeout = "1m";
-  std::string database_dir;  // If not empty, the embedded coordinator's own state directory.
+  std::optional<std::string> database_dir;  // For the coordinator here, in place of `state_dir`.
 };
 
 // For a run that is one of several CI jobs.

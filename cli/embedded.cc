@@ -49,15 +49,14 @@ absl::StatusOr<std::unique_ptr<EmbeddedFleet>> EmbeddedFleet::Start(const Target
   ASSIGN_OR_RETURN(LockedScratch scratch, LockedScratch::CreateTemporary());
   std::unique_ptr<EmbeddedFleet> self(new EmbeddedFleet(std::move(scratch)));
 
-  ASSIGN_OR_RETURN(
-      self->coordinator_,
-      Coordinator::Start(
-          {.core = {.policy = purpose.own_machine ? Policy::Unrestricted() : Policy(),
-                    .lease_seconds = kLeaseSeconds,
-                    .allow_simulated = true,
-                    .embedded = true},
-           .state_dir = options.database_dir.empty() ? options.state_dir : options.database_dir,
-           .listen = self->target_}));
+  ASSIGN_OR_RETURN(self->coordinator_,
+                   Coordinator::Start(
+                       {.core = {.policy = purpose.own_machine ? Policy::Unrestricted() : Policy(),
+                                 .lease_seconds = kLeaseSeconds,
+                                 .allow_simulated = true,
+                                 .embedded = true},
+                        .state_dir = options.database_dir.value_or(options.state_dir),
+                        .listen = self->target_}));
   for (Worker::Options& worker : workers) {
     worker.coordinators = {self->target_};
     worker.storage = {.scratch = self->scratch_.folder.path(), .state_dir = options.state_dir};

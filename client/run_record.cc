@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "client/counted_failure.h"
 #include "common/base/status.h"
 #include "common/model/judgement.h"
 #include "common/model/outcomes.h"
@@ -60,8 +61,7 @@ const v1::Attempt* RunRecord::Test::Deciding() const {
 
 const v1::Attempt* RunRecord::Test::LastFailure() const {
   if (attempts_.empty()) return nullptr;
-  const auto found = std::find_if(attempts().rbegin(), attempts().rend(),
-                                  [](const v1::Attempt& one) { return IsFailure(one.outcome()); });
+  const auto found = std::find_if(attempts().rbegin(), attempts().rend(), IsCountedFailure);
   return found == attempts().rend() ? nullptr : &*found;
 }
 
@@ -69,8 +69,9 @@ RunRecord::Test::Rate RunRecord::Test::FailureRate() const {
   Rate rate;
   for (const v1::Attempt& attempt : attempts()) {
     const v1::Outcome own = attempt.outcome();
-    if (IsFailure(own)) ++rate.failures;
-    if (IsFailure(own) || own == v1::OUTCOME_PASSED || own == v1::OUTCOME_XFAILED) ++rate.runs;
+    const bool failed = IsCountedFailure(attempt);
+    if (failed) ++rate.failures;
+    if (failed || own == v1::OUTCOME_PASSED || own == v1::OUTCOME_XFAILED) ++rate.runs;
   }
   return rate;
 }

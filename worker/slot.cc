@@ -53,6 +53,8 @@ RunnerSetup Prepare(const v1::Lease& lease, const v1::Inventory& inventory) {
   const uint32_t sharing = std::max(lease.suite().resources().slots_per_gpu(), 1U);
   environment["MUSTER_SLOTS"] =
       absl::StrCat((inventory.gpus_size() + inventory.cpu_slots()) * sharing);
+  environment.erase("MUSTER_TAKES_PROCESSES");
+  if (lease.takes_processes()) environment["MUSTER_TAKES_PROCESSES"] = "1";
   environment["MUSTER_RUN"] = lease.run();
   environment["MUSTER_RUN_BEGAN"] =
       absl::StrFormat("%d.%09d", lease.submitted().seconds(), lease.submitted().nanos());

@@ -44,7 +44,7 @@ absl::StatusOr<std::unique_ptr<SlurmFleet>> SlurmFleet::Start(const TargetOption
       Coordinator::Start({.core = {.policy = own_machine ? Policy::Unrestricted() : Policy(),
                                    .embedded = true,
                                    .remote_workers = true},
-                          .state_dir = options.state_dir,
+                          .state_dir = options.database_dir.value_or(options.state_dir),
                           .listen = absl::StrCat("[::]:", options.slurm_port.value_or(0)),
                           .access = access});
   if (options.slurm_port && coordinator.status().message().find("cannot listen") == 0) {

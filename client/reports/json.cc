@@ -48,6 +48,9 @@ Json ToJson(const v1::Attempt& attempt, size_t& spare_bytes) {
   }
   if (attempt.has_rank()) json["rank"] = attempt.rank();
   if (attempt.gpu_fault()) json["gpu_fault"] = true;
+  if (attempt.gpu_memory_bytes() > 0) json["gpu_memory_bytes"] = attempt.gpu_memory_bytes();
+  if (attempt.out_of_gpu_memory()) json["out_of_gpu_memory"] = true;
+  if (attempt.shared_gpu()) json["shared_gpu"] = true;
   if (attempt.interrupted()) json["interrupted"] = true;
   if (attempt.check() != v1::CHECK_UNSPECIFIED) json["check"] = Name(attempt.check());
   SetUnlessEmpty(json, "message", attempt.message());
@@ -132,6 +135,7 @@ Json WithoutTests(const RunRecord::Leg& leg) {
   json["status"] = Name(summary.status());
   json["reason"] = summary.reason();
   json["simulated"] = summary.simulated();
+  if (summary.slots_per_gpu() > 1) json["slots_per_gpu"] = summary.slots_per_gpu();
   json["seconds"] = Number(summary.seconds());
   json["warnings"] = leg.warnings;
   if (leg.session) SetUnlessEmpty(json, "summary", Uncoloured(leg.session->summary()));

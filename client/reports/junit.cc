@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "client/counted_failure.h"
 #include "client/reports/phrases.h"
 #include "common/base/text.h"
 #include "common/model/names.h"
@@ -87,7 +88,7 @@ void DescribeTest(const RunRecord::Test& test, Node test_case, bool native) {
         PlainText(Detail(attempt)).c_str();
   }
   for (const v1::Attempt& other : test.attempts()) {
-    if (&other == deciding || !IsFailure(other.outcome()) || test.excused) continue;
+    if (&other == deciding || !IsCountedFailure(other) || test.excused) continue;
     Node node = AddOutcome(test_case, failed ? "rerunFailure" : "flakyFailure",
                            Name(other.outcome()), other.message());
     node.append_child("stackTrace").text() = PlainText(Detail(other)).c_str();
