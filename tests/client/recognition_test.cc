@@ -20,7 +20,7 @@ TEST(Recognition, KnowsPytestByItsWords) {
                            "uv run -m pytest", "poetry run pytest"}) {
     EXPECT_EQ(Recognise(line).value_or(v1::RUNNER_KIND_LINE), v1::RUNNER_KIND_PYTEST) << line;
   }
-  // torchrun needs every rank to run the same tests.
+  // torchrun is taken out of a command before its runner is recognised.
   for (const char* line :
        {"torchrun -m pytest", "python run.py -m pytest", "python -c -m pytest",
         "python -m torch.distributed.run -m pytest", "python -m", "uv run --with pytest a.py",

@@ -141,7 +141,7 @@ def test_the_examples_job_runs_the_action(project, fleet, packages, by):
             project.env.update(
                 ACTIONS_ID_TOKEN_REQUEST_URL=url + "?v=2", ACTIONS_ID_TOKEN_REQUEST_TOKEN="job"
             )
-        (step,) = action["runs"]["steps"]
+        (step,) = [step for step in action["runs"]["steps"] if "run" in step]
         for name, expression in step["env"].items():
             project.env[name] = inputs[re.search(r"inputs\.(\S+)", expression)[1]]
         project.env.update(

@@ -15,7 +15,7 @@ STATE = ".local/state/muster"
 @pytest.fixture
 def on_host(project):
     """Gives a function that puts the next commands on the host `a` or `b`."""
-    if not os.access("/dev/fuse", os.R_OK | os.W_OK) and not os.environ.get("CI"):
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
         pytest.skip("needs /dev/fuse")
     home, server = project.scratch / "home", project.scratch / "server"
     home.mkdir()

@@ -339,3 +339,11 @@ def test_slurm_is_not_asked_for_a_plan_or_for_withheld_legs(project, slurm):
     for command in ["plan", "run"]:
         ended = project.muster(command, *options)
         assert (ended.code, ended.leg["status"]) == (0, "withheld"), ended
+
+
+def test_a_ci_job_can_run_on_slurm(project, slurm):
+    files = ["--history", "history"]
+    options = ["--slurm=-N2", "--shard", "1/1", "--record", "record", *files]
+    assert project.run_commands("true", "false", options=options).code == 1
+    merged = project.muster("merge", "record", *files)
+    assert merged.outcomes == {"true": "passed", "false": "failed"}, merged
