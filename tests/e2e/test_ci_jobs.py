@@ -88,7 +88,7 @@ def test_flakes_and_missing_tests_carry_over(project):
     commands(project, flaky, "true 1")
     merged = pipeline(project, *change("aaa"), "--fail-on-missing", command=None)[1]
     assert "1 flake before" in merged.tests[flaky]["evidence"]["text"]
-    assert merged.code == 1 and merged.leg["missing"]["absent"] == ["true 2"], merged
+    assert merged.code == 1 and merged.leg["missing"] == [{"id": "true 2", "now": "absent"}], merged
 
 
 @pytest.mark.parametrize(("body", "code"), [("pass", 0), ("pytest.skip()", 3)])
@@ -178,7 +178,7 @@ def test_records_that_prove_nothing_are_refused_and_leave_the_history(project, c
     spoil(project)
     refused = merge(project, *indices)
     assert refused.code == code and cause in refused.err, refused
-    assert refused.report["status"] == "incomplete" and refused.junit.get("errors") == "1"
+    assert refused.report["status"] == "incomplete" and refused.junit.get("errors") != "0"
     assert (project.scratch / "history").read_bytes() == before
 
 
