@@ -20,7 +20,7 @@ inputs:
     description: >-
       For such a matrix: `history` in the job before it, and `merge` in the job after it
   name:
-    description: Tells several such matrices of one repository apart
+    description: Tells several such sets of jobs apart, such as one for each version of Python
     default: tests
 runs:
   using: composite
@@ -43,8 +43,7 @@ runs:
         pattern: muster-${{ inputs.name }}-record-*
         merge-multiple: true
         path: muster-jobs
-    - id: muster
-      shell: bash
+    - shell: bash
       run: exec "$GITHUB_ACTION_PATH/deploy/action"
       env:
         INPUT_ARCHIVE: ${{ inputs.archive }}
@@ -55,16 +54,18 @@ runs:
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_STEP: ${{ inputs.step }}
+        MATRIX_INDEX: ${{ strategy.job-index }}
     - if: inputs.step == 'history'
       uses: actions/upload-artifact@v4
       with:
         name: muster-${{ inputs.name }}-history
         path: muster-jobs/history
         overwrite: true
+    # Named by its place in the matrix, so that two jobs with the same shard cannot hide each other.
     - if: always() && inputs.shard != ''
       uses: actions/upload-artifact@v4
       with:
-        name: muster-${{ inputs.name }}-record-${{ steps.muster.outputs.job }}
+        name: muster-${{ inputs.name }}-record-${{ strategy.job-index }}
         path: muster-jobs/*.record
         overwrite: true
     # A pull request that saved a history of its own would never again see main's newer ones.

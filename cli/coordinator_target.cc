@@ -9,8 +9,6 @@
 
 namespace muster {
 
-namespace {
-
 bool WantsGpus(const v1::RunSpec& spec) {
   const Selector gpu = *Selector::Parse("!cpu");
   return std::any_of(spec.suites().begin(), spec.suites().end(), [&](const v1::Suite& suite) {
@@ -18,6 +16,8 @@ bool WantsGpus(const v1::RunSpec& spec) {
                        [&](const std::string& on) { return Selector::Parse(on)->Overlaps(gpu); });
   });
 }
+
+namespace {
 
 absl::StatusOr<CoordinatorTarget> OpenFor(const TargetOptions& options,
                                           const EmbeddedFleet::Purpose& purpose,

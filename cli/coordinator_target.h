@@ -10,6 +10,9 @@
 
 namespace muster {
 
+// Whether a GPU could serve any of its legs.
+bool WantsGpus(const v1::RunSpec& spec);
+
 // The coordinator that takes a submission: the one that was named, or an embedded one.
 struct CoordinatorTarget {
   static absl::StatusOr<CoordinatorTarget> Open(const TargetOptions& options,

@@ -74,7 +74,8 @@ int MergeMain(const RunOptions& options, const std::vector<std::string>& records
   WorkflowCommandPause pause;
   v1::RunSpec spec;
   const absl::StatusOr<WatchResult> merged = Merge(options, records, spec);
-  if (merged.ok()) return Conclude(*merged, spec, options, WatchRole::kOnlooker, pause);
+  spec.clear_directory();  // A rerun command is for the reader's own checkout.
+  if (merged.ok()) return Conclude(*merged, spec, options, WatchRole::kMerger, pause);
   // So that CI finds reports that say so, and not none or an earlier run's.
   v1::Run plan;
   plan.add_legs()->set_name("merge");

@@ -90,6 +90,9 @@ absl::StatusOr<v1::RunSpec> Prepare(RunOptions& options, FileChoice& files,
   }
   spec.set_attended(!options.detach && !options.target.remote.coordinator.empty());
   RETURN_IF_ERROR(options.reports.Prepare());
+  if ((options.submission.gpus || options.submission.slots_per_gpu) && !WantsGpus(spec)) {
+    Terminal::Print("warning: --gpus and --slots-per-gpu are ignored, as no leg is on a GPU\n");
+  }
   if (!options.job.any()) return spec;
   ASSIGN_OR_RETURN(CiJob begun, CiJob::Begin(options, spec));
   options.target.database_dir = job.emplace(std::move(begun)).database_dir();

@@ -96,7 +96,9 @@ int Conclude(const WatchResult& watched, const v1::RunSpec& spec, const RunOptio
     WriteAll(STDERR_FILENO, absl::StrCat("muster: ", absl::StripAsciiWhitespace(text), "\n"));
   }
   if (pause.on_github()) {
-    pause.Queue(FormatAnnotations(record, spec.directory(), GetEnv("GITHUB_WORKSPACE")));
+    if (role != WatchRole::kMerger) {
+      pause.Queue(FormatAnnotations(record, spec.directory(), GetEnv("GITHUB_WORKSPACE")));
+    }
     std::ofstream(GetEnv("GITHUB_STEP_SUMMARY"), std::ios::app) << FormatStepSummary(record);
   }
   const int code = ExitCodeOf(record);

@@ -11,6 +11,7 @@ namespace muster {
 enum class WatchRole {
   kOwner,     // An interrupt cancels the run, and its files are fetched.
   kOnlooker,  // An interrupt only ends the watching.
+  kMerger,    // As kOnlooker, for CI jobs that have made their own annotations.
 };
 
 struct WatchResult {

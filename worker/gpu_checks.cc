@@ -57,6 +57,9 @@ absl::StatusOr<std::string> Examine(const GpuChecks::Options& options, const v1:
   if (!check.exit) return "its check hung for " + FormatSeconds(kCheckSeconds);
   if (check.Succeeded()) return "";
   const std::string words(absl::StripAsciiWhitespace(check.output));
+  if (options.command.empty() && absl::StrContains(words, "' not found (required by ")) {
+    return Invalid(words, "; build muster's kernels on this system, or give --gpu-check a command");
+  }
   if (options.command.empty() && absl::StrContains(words, "error while loading shared libraries")) {
     return Invalid(words,
                    "; build muster's kernels with the major version of CUDA or ROCm that is "

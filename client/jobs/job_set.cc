@@ -1,6 +1,7 @@
 #include "client/jobs/job_set.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_join.h"
 #include "common/base/status.h"
@@ -86,6 +87,35 @@ absl::Status CheckNumbers(const std::vector<FinishedJob>& jobs) {
                                              absl::StrJoin(missing, ", "), " of ", count));
 }
 
+// A CI's machines differ in their drivers, and in the last part of Python's version.
+absl::Status CheckVersions(const std::string& both, const v1::Leg& ours, const v1::Leg& theirs) {
+  for (const auto& [name, version] :
+       std::map<std::string, std::string>(ours.versions().begin(), ours.versions().end())) {
+    if (name == "driver" || !theirs.versions().contains(name)) continue;
+    const auto essence = [is_python = name == "python"](const std::string& text) {
+      return is_python ? text.substr(0, text.rfind('.')) : text;
+    };
+    const std::string& other = theirs.versions().at(name);
+    if (essence(version) == essence(other)) continue;
+    return Invalid(both, " ran ", ours.name(), " with different versions of ", name, ", ", version,
+                   " and ", other, "; merge the jobs of each version by themselves");
+  }
+  return absl::OkStatus();
+}
+
+std::string WhyListsDiffer(const RunRecord::Leg& one, const RunRecord::Leg& other) {
+  for (const auto& [has, lacks] : {std::pair(&one, &other), {&other, &one}}) {
+    for (const v1::LegError& error : has->errors) {
+      if (!error.path().empty() &&
+          std::ranges::count(lacks->errors, error.path(), &v1::LegError::path) == 0) {
+        return "only one could not collect " + error.message();
+      }
+    }
+  }
+  return "every job must list the same ids, so none may hold an absolute path, a time or a random "
+         "value";
+}
+
 // A job that never had the leg's list has not passed it, so then there is nothing to prove.
 absl::Status CheckLeg(const std::vector<FinishedJob>& jobs, size_t index) {
   const FinishedJob* first = nullptr;
@@ -102,10 +132,11 @@ absl::Status CheckLeg(const std::vector<FinishedJob>& jobs, size_t index) {
       return Invalid(both, " ran ", ours.name(), " on different hardware, ", ours.hardware(),
                      " and ", theirs.hardware(), "; give each model jobs of its own");
     }
+    RETURN_IF_ERROR(CheckVersions(both, ours, theirs));
     if (ours.whole().digest() != theirs.whole().digest()) {
       return Invalid(both, " saw different lists of tests for ", ours.name(), ", of ",
-                     ours.whole().tests(), " and of ", theirs.whole().tests(),
-                     "; every job must list the same ids");
+                     ours.whole().tests(), " and of ", theirs.whole().tests(), "; ",
+                     WhyListsDiffer(first->run.legs()[index], leg));
     }
     for (const RunRecord::Test& test : leg.tests) ids.push_back(test.id);
   }

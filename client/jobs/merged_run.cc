@@ -4,9 +4,13 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/model/judgement.h"
 #include "common/model/outcomes.h"
+#include "common/model/suite_spec.h"
 
 namespace muster {
 namespace {
@@ -53,6 +57,12 @@ std::vector<v1::LegError> ErrorsOf(const Jobs& jobs, uint32_t leg) {
   return errors;
 }
 
+std::string CommandOf(const FinishedJob& job, const v1::Leg& leg) {
+  const v1::RunSpec& spec = job.file.contents.spec();
+  const auto& words = SuiteNamed(spec, leg.suite()).command();
+  return absl::StrReplaceAll(ShellJoin({words.begin(), words.end()}), {{spec.directory(), "."}});
+}
+
 // All that the jobs say of a leg, apart from its tests.
 std::vector<v1::RunEvent> RemarksOn(const Jobs& jobs, uint32_t index) {
   std::vector<v1::RunEvent> events;
@@ -66,7 +76,13 @@ std::vector<v1::RunEvent> RemarksOn(const Jobs& jobs, uint32_t index) {
   std::string sessions;
   for (const FinishedJob& job : jobs) {
     const RunRecord::Leg& leg = job.run.legs()[index];
-    for (const std::string& warning : leg.warnings) {
+    std::vector<std::string> own = leg.warnings;
+    const std::string ours = CommandOf(jobs[0], leg.summary), theirs = CommandOf(job, leg.summary);
+    if (ours != theirs) {
+      own.push_back(
+          absl::StrCat("its jobs ran different commands: `", ours, "` and `", theirs, "`"));
+    }
+    for (const std::string& warning : own) {
       if (!warnings.insert(warning).second) continue;
       v1::RunEvent::Warning& event = *events.emplace_back().mutable_warning();
       event.set_leg(index);
@@ -76,7 +92,7 @@ std::vector<v1::RunEvent> RemarksOn(const Jobs& jobs, uint32_t index) {
       if (absent.insert(id).second) missing.add_absent(id);
     }
     missing.mutable_skipped()->MergeFrom(leg.missing.skipped());
-    if (leg.session && !leg.session->summary().empty()) {
+    if (leg.session && !absl::StripAsciiWhitespace(leg.session->summary()).empty()) {
       absl::StrAppend(&sessions, NameOf(job), ":\n", leg.session->summary());
     }
   }

@@ -4,6 +4,8 @@
 
 #include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <iomanip>
 #include <map>
 #include <set>
 
@@ -35,6 +37,15 @@ absl::Status PrepareFile(const fs::path& path) {
   return Invalid("cannot write ", path.string(), ": ", std::strerror(errno));
 }
 
+// The word after a bare --json is easily meant as a test to run, or as a record to merge.
+bool IsInput(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return false;
+  std::string first_word;
+  std::ifstream(path) >> std::setw(8) >> first_word;
+  return path.extension() == ".py" || first_word == "muster";
+}
+
 absl::Status Save(const fs::path& path, const std::string& text) {
   if (path == "-") {
     return WriteAll(STDOUT_FILENO, text) ? absl::OkStatus()
@@ -47,6 +58,9 @@ absl::Status Save(const fs::path& path, const std::string& text) {
 }  // namespace
 
 absl::Status ReportFiles::Prepare() const {
+  if (json && IsInput(*json)) {
+    return Invalid("--json would replace ", *json, "; for standard output, write --json=-");
+  }
   std::set<std::string> paths;
   for (const auto* path : {&json, &junit, &html}) {
     if (!*path) continue;

@@ -128,7 +128,7 @@ void Scheduler::Resume(WorkerId id, const v1::WorkerRecord& record, double now) 
       allocator_.RegisterSlot(*active, {&worker, {slot.places().begin(), slot.places().end()}},
                               slot.id(), slot.number(), now);
     }
-    if (active == nullptr || active->leg.cancelled()) {
+    if (active == nullptr || active->leg.aborted()) {
       actions_.NewOrder(id, slot.id()).mutable_close()->set_abort(true);
     }
   }
@@ -392,7 +392,7 @@ void Scheduler::AdvanceLeg(ActiveLeg& active, double now) {
   }
   AdvanceController(active, now);
   if (active.slots() == 0 && active.leg.drained() && active.controller.over() &&
-      (!active.leg.awaits_history() || active.leg.cancelled())) {
+      (!active.leg.awaits_history() || active.leg.aborted())) {
     return FinishLeg(active, now);
   }
   active.leg.Publish(active.dispatcher.slots(), now);

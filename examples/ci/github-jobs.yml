@@ -22,6 +22,7 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+      - run: pip install . pytest
       - uses: acme/muster@main
         with:
           archive: ${{ env.ARCHIVE }}

@@ -1,4 +1,5 @@
-# For .gitlab-ci.yml. It needs no service and no secret, only an image that has muster.
+# For .gitlab-ci.yml. It needs no service and no secret, only an image that has muster and
+# your tests' packages. With several runners, their cache must be a shared one.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"

@@ -1,10 +1,11 @@
 """Bad workers and GPUs, and tests that are bad for their workers."""
 
+import shutil
 import signal
 
 import pytest
 
-from .project import PYTEST, is_running, wait_for
+from .project import MUSTER, PYTEST, is_running, wait_for
 from .test_embedded import FAKE_DRIVER
 
 
@@ -24,6 +25,25 @@ def test_gpus_that_cannot_run_the_kernels_never_serve(project, fleet):
     assert 'simulated="false",state="quarantined"} 2' in fleet.metrics()
     run = project.run_commands("true", keys="on = ['h100']", options=["--queue-timeout", "0.1s"])
     assert run.code == 3 and "hollow has a GPU in quarantine" in run.out
+
+
+def test_kernels_that_need_a_newer_glibc_put_no_gpu_in_quarantine(project, fleet):
+    complaint = "libc.so.6: version `GLIBC_2.99' not found (required by muster-kernels-cuda)"
+    project.write("../bin/complaint", complaint)
+    script = '#!/bin/sh\ncat "$(dirname "$0")/complaint"; exit 1'
+    project.write("../bin/muster-kernels-cuda", script).chmod(0o755)
+    fleet.start()
+    project.env.update(FAKE_DRIVER)
+    # Runs a copy of muster, beside that program, in place of the first word.
+    project.prefix = [
+        "sh",
+        "-c",
+        f'shift; exec {shutil.copy(MUSTER, project.scratch / "bin")} "$@"',
+        "sh",
+    ]
+    fleet.add_worker("old")
+    assert set(quarantines(fleet, "old")) == {""}
+    assert "GLIBC_2.99" in fleet.workers()["old"]["inventory"]["problems"][0]
 
 
 def test_a_gpu_that_goes_bad_costs_no_test_and_serves_again_once_mended(project, fleet):

@@ -182,6 +182,41 @@ def test_records_that_prove_nothing_are_refused_and_leave_the_history(project, c
     assert (project.scratch / "history").read_bytes() == before
 
 
+def test_jobs_with_other_versions_are_refused(project, conda_bin):
+    project.write("test_a.py", NUMBERED.format(2, "pass"))
+    job(project, 1, 2)
+    job(project, 2, 2, command=[conda_bin("tools") / "pytest"])
+    refused = merge(project, 1, 2)
+    assert refused.code == 2 and "different versions of py" in refused.err, refused
+
+
+def test_jobs_with_other_commands_get_a_warning(project):
+    project.write("test_a.py", NUMBERED.format(2, "assert n"))
+    job(project, 1, 2)
+    job(project, 2, 2, command=[*PYTEST, "-Werror"])
+    merged = project.muster("merge", "1.record", "2.record", cwd=project.scratch)
+    assert "ran different commands" in merged.out, merged
+    assert "job-1:" not in merged.out and "cd " not in merged.out, merged
+
+
+def test_an_error_that_only_one_job_met_is_named(project):
+    project.write("test_a.py", NUMBERED.format(2, "pass"))
+    project.write("test_b.py", "import os\nos.environ['KEY']\ndef test_b(): pass")
+    job(project, 1, 2, env={"KEY": "1"})
+    job(project, 2, 2)
+    assert "only one could not collect test_b.py: KeyError" in merge(project, 1, 2).err
+
+
+def test_a_bare_json_option_replaces_no_record_and_no_test(project):
+    project.write("test_a.py", "def test_a(): pass")
+    job(project, 1, 1)
+    for arguments in ["merge", "--json", "../1.record", "x"], ["run", "--json", "test_a.py"]:
+        project.write("muster.toml", f"[suite.a]\nrun = {PYTEST}")
+        refused = project.muster(*arguments)
+        assert refused.code == 2 and "--json=-" in refused.err, refused
+    assert merge(project, 1).code == 0 and project.read("test_a.py").startswith("def")
+
+
 def test_merge_refuses_another_history_than_the_jobs_had(project):
     commands(project, "true")
     pipeline(project, count=1, command=None)
@@ -240,18 +275,19 @@ def test_the_github_example(checkout):
     steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
     (script,) = [step for step in steps if "run" in step]
 
-    def run(name, **inputs):
+    def run(name, place=0, **inputs):
         inputs = {**jobs[name]["steps"][-1]["with"], "archive": "", **inputs}
         checkout.env.update(dict.fromkeys(script["env"], ""), RUNNER_TEMP=str(checkout.scratch))
         checkout.env.update({f"INPUT_{key.upper()}": value for key, value in inputs.items()})
-        checkout.env.update(GITHUB_ACTION_PATH=str(ROOT), GITHUB_OUTPUT="outputs")
+        checkout.env.update(GITHUB_ACTION_PATH=str(ROOT), MATRIX_INDEX=str(place))
         return checkout.shell(script["run"])
 
     assert run("history").returncode == 0 and (checkout.path / "muster-jobs/history").exists()
     assert run("verdict").returncode == 3
     for index in jobs["test"]["strategy"]["matrix"]["job"]:
-        run("test", shard=f"{index}/4")
-    assert checkout.read("outputs").split() == ["job=1", "job=2", "job=3", "job=4"]
+        run("test", index, shard=f"{index}/4")
     done = run("verdict")
     assert done.returncode == 1 and "7 passed" in done.stdout, done
     assert jobs["verdict"]["if"] == "always()"
+    run("test", 5, shard="1/4")  # As from a matrix with a second axis.
+    assert run("verdict").returncode == 2

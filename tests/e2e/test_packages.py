@@ -143,7 +143,8 @@ def test_the_examples_job_runs_the_action(project, fleet, packages, by):
             )
         (step,) = [step for step in action["runs"]["steps"] if "run" in step]
         for name, expression in step["env"].items():
-            project.env[name] = inputs[re.search(r"inputs\.(\S+)", expression)[1]]
+            if given := re.search(r"inputs\.(\S+)", expression):
+                project.env[name] = inputs[given[1]]
         project.env.update(
             GITHUB_ACTION_PATH=str(ROOT), RUNNER_TEMP=str(project.scratch), GITHUB_PATH="path"
         )

@@ -36,7 +36,8 @@ def test_the_option_gives_each_slot_several_gpus(project):
     command = 'test "$MUSTER_HARDWARE" = cpu || echo "$CUDA_VISIBLE_DEVICES" | grep ,'
     options = ["--simulate", "h100:2", "--gpus", 2]
     run = project.run_commands(command, keys="on = ['cpu', 'h100']", options=options)
-    assert run.statuses == {"cpu": "passed", "h100": "passed"}, run
+    assert run.statuses == {"cpu": "passed", "h100": "passed"} and "ignored" not in run.out, run
+    assert "no leg is on a GPU" in project.run_commands("true", options=options).out
 
 
 def test_defaults_apply_to_every_suite_that_does_not_say_otherwise(project):
@@ -89,7 +90,15 @@ def test_a_suite_runs_only_for_its_own_events_and_at_a_desk(project):
 def test_a_leg_that_passes_its_limit_is_stopped_and_is_not_green(project):
     run = project.run_commands("sleep 100", "sleep 101", keys="leg_timeout = '1s'", options=["-j1"])
     assert run.code == 3 and set(run.outcomes.values()) == {"not_run"}, run
-    assert "leg_timeout" in run.leg["reason"]
+    assert "leg_timeout" in run.leg["reason"] and not run.errors
+
+
+def test_a_leg_that_passes_its_limit_names_the_running_test_and_keeps_its_failures(project):
+    project.write("test_a.py", "import time\ndef test_a(): 1 / 0\ndef test_b(): time.sleep(100)")
+    project.write("muster.toml", f"[suite.a]\nrun = {PYTEST}\nleg_timeout = '8s'")
+    run = project.muster("run", "-j1")
+    assert run.code == 1 and run.attempt("test_b")["interrupted"], run
+    assert not run.errors and not run.leg["warnings"], run
 
 
 def test_a_range_or_alternatives_choose_the_hardware(project):

@@ -66,7 +66,7 @@ BUGS = {
     ),
     "artifacts vanish with their worker": (
         "coordinator/schedule/leg/leg.cc",
-        "pending_.TakeArtifacts(any.worker) && !cancelled()",
+        "pending_.TakeArtifacts(any.worker) && !aborted()",
         "pending_.TakeArtifacts(any.worker) && false",
     ),
     "a setup that kills workers is given new ones": (

@@ -265,7 +265,7 @@ void Dispatcher::Close(SlotRecord& slot, bool abort) {
   table_.MoveOn(slot, kClosing);
   v1::Order::Close& close = *actions_.NewOrder(slot.worker, slot.id).mutable_close();
   close.set_abort(abort);
-  close.set_cancelled(leg_.cancelled());
+  close.set_cancelled(leg_.aborted());
   // Only then has its runner seen each test as the leg has.
   close.set_last(slots_.size() == 1 && !had_others_ && leg_.drained() && !leg_.stopped() &&
                  !leg_.spec().trial() && !leg_.HasRuledTests());

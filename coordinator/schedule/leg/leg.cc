@@ -33,6 +33,12 @@ Leg::Leg(RunId run, const v1::RunSpec& spec, v1::Leg summary, double submitted_a
 
 bool Leg::finished() const { return IsFinal(summary().status()); }
 
+bool Leg::aborted() const {
+  const v1::Status status = stopped() ? stop_->status() : v1::STATUS_UNSPECIFIED;
+  return status == v1::STATUS_CANCELLED || status == v1::STATUS_FAILED ||
+         status == v1::STATUS_INCOMPLETE;
+}
+
 bool Leg::drained() const {
   return stopped() || (listed() && tests().count(TestState::kDone) == tests().size());
 }
@@ -81,7 +87,7 @@ void Leg::ReadSecrets() {
 }
 
 bool Leg::AskForHistory() {
-  return stopped() && !cancelled() && !has_list() && log_.errors().has_own() &&
+  return stopped() && !aborted() && !has_list() && log_.errors().has_own() &&
          !std::exchange(asked_for_history_, true);
 }
 
@@ -126,7 +132,9 @@ void Leg::ReceiveHistory(LegHistory history, size_t slots) {
   tracker_.sharing().ReceiveListing(listing, hardware_);
   tracker_.Begin(selection, std::move(history), max_failures_ > 0, slots);
   // Whoever names tests asks about no others; but a rerun must still fail for what was missing.
-  if (!IsNarrowed(spec_.fail_on_missing() ? SuiteNamed(spec_, suite_.name()) : suite_)) {
+  // Of several CI jobs, the first speaks for all.
+  if (!IsNarrowed(spec_.fail_on_missing() ? SuiteNamed(spec_, suite_.name()) : suite_) &&
+      spec_.job().index() <= 1) {
     absent_ = tracker_.judge()->Absent(selection.listed);
     // A hidden test is missing too, unless main has lost it as well.
     for (const v1::ListedTest& test : listing.tests()) {
@@ -171,7 +179,7 @@ bool Leg::Record(v1::Report::Result result, const SlotRecord& slot, double now) 
 
 bool Leg::MissExit(const SlotRecord& slot) {
   std::vector<TestNumber> ran = pending_.TakeOpenProcess(slot.worker, slot.number);
-  if (ran.empty() || cancelled()) return false;
+  if (ran.empty() || aborted()) return false;
   // A process that is lost in the middle of a test never came to its exit, like one that crashes.
   // The one that takes over will, and finished work is not thrown away.
   if (!slot.holdings.started.empty()) {
@@ -197,7 +205,7 @@ void Leg::CloseSlot(const SlotRecord& slot, const v1::Report::Closed& closed, bo
   pending_.TakeOpenProcess(slot.worker, slot.number);
   tracker_.table().Requeue(slot.holdings.All());
   if (last_of_worker) pending_.TakeArtifacts(slot.worker);
-  if (!closed.artifacts_lost().empty() && !cancelled()) {
+  if (!closed.artifacts_lost().empty() && !aborted()) {
     log_.AddError(v1::ERROR_KIND_FLEET,
                   absl::StrCat(kArtifactsLost, slot.worker_name, ": ", closed.artifacts_lost()));
   }
@@ -215,7 +223,7 @@ void Leg::LoseWorker(const std::vector<const SlotRecord*>& slots) {
     tracker_.Lose(held, !slot->holdings.started.empty(), slot->worker_name);
   }
   ending |= held_repeats && !held_others;  // No test got a strike for it, so the leg must.
-  if (pending_.TakeArtifacts(any.worker) && !cancelled()) {
+  if (pending_.TakeArtifacts(any.worker) && !aborted()) {
     log_.AddError(v1::ERROR_KIND_FLEET, kArtifactsLost + any.worker_name + ": it went away");
   }
   const bool fruitless = !pending_.fruitful().contains(any.worker);
@@ -241,7 +249,8 @@ bool Leg::StopIfOverdue(double now) {
   if (limit <= 0 || !begun() || drained() || now - submitted_at_ - summary().began() < limit) {
     return false;
   }
-  GiveUp("it has run for its leg_timeout, " + FormatSeconds(limit));
+  Stop("it has run for its leg_timeout, " + FormatSeconds(limit),
+       has_failed() ? v1::STATUS_FAILED : v1::STATUS_INCOMPLETE);
   return true;
 }
 

@@ -38,7 +38,8 @@ class Leg {
   bool has_list() const { return listed() || listing_.has_value(); }
   bool listed() const { return tracker_.judge() != nullptr; }  // It has its history too.
   bool stopped() const { return stop_.has_value(); }
-  bool cancelled() const { return stopped() && stop_->status() == v1::STATUS_CANCELLED; }
+  // Its running tests were not waited for: it was cancelled, or ran out of time.
+  bool aborted() const;
   bool drained() const;  // No test will be started any more.
   bool finished() const;
   // By what is known so far, its suite is at fault.
@@ -76,7 +77,7 @@ class Leg {
   void Stop(const std::string& reason, v1::Status status = v1::STATUS_UNSPECIFIED);
   // Stops it with a fleet error.
   void GiveUp(const std::string& reason);
-  // Gives it up once it has reached its suite's limit of time, and returns true that once.
+  // Stops it once it has reached its suite's limit of time, and returns true that once.
   bool StopIfOverdue(double now);
   // These are for a drained leg that has no slot. The first gives every test an outcome, and the
   // second judges the leg.

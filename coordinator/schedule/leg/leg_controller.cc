@@ -58,7 +58,7 @@ bool LegController::CanEnd() const {
 }
 
 bool LegController::OwesEnd() const {
-  return !ended() && note_.losses() < kMaxLosses && !leg_.cancelled();
+  return !ended() && note_.losses() < kMaxLosses && !leg_.aborted();
 }
 
 bool LegController::Awaits(const SlotRecord& node) const {
@@ -75,7 +75,7 @@ bool LegController::WantsSlot() const {
 
 void LegController::ReceiveError(v1::LegError error) {
   LegLog& log = leg_.log();
-  if (leg_.cancelled()) return;
+  if (leg_.aborted()) return;
   if (error.kind() == v1::ERROR_KIND_FLEET) {
     slot_->fleet_fault = true;
     return log.AddWarning(slot_->worker_name +
@@ -99,7 +99,7 @@ void LegController::ReceiveOneProcess(const std::string& reason) {
 }
 
 void LegController::ReceiveClosed(const v1::Report::Closed& closed) {
-  if (leg_.log().has_session_end() && !closed.artifacts_lost().empty() && !leg_.cancelled()) {
+  if (leg_.log().has_session_end() && !closed.artifacts_lost().empty() && !leg_.aborted()) {
     leg_.log().AddError(v1::ERROR_KIND_FLEET, absl::StrCat(kArtifactsLost, slot_->worker_name, ": ",
                                                            closed.artifacts_lost()));
   }
@@ -158,7 +158,7 @@ void LegController::Remove() {
 void LegController::Lose(bool counts) {
   failed_on_ = slot_->worker;
   Remove();
-  if (!counts || leg_.cancelled() || leg_.log().has_session_end()) return;
+  if (!counts || leg_.aborted() || leg_.log().has_session_end()) return;
   note_.set_losses(note_.losses() + 1);
   Store();
   if (note_.losses() == kMaxLosses) GiveUp(absl::StrCat("it was lost ", kMaxLosses, " times"));
@@ -188,7 +188,7 @@ void LegController::Close(bool abort) {
 
 void LegController::SumUp() {
   summing_up_ = true;
-  if (LacksJournals() && !leg_.cancelled()) {
+  if (LacksJournals() && !leg_.aborted()) {
     leg_.log().AddWarning(
         "some of its runners' reports were lost, or came from an older worker, so its plugins "
         "have only the outcomes of those tests, and no coverage");
@@ -216,12 +216,12 @@ void LegController::SumUp() {
     journal.set_tree(tree);
   }
   page->set_last(true);
-  page->set_failed(leg_.has_failed() || leg_.cancelled());
+  page->set_failed(leg_.has_failed() || leg_.aborted());
 }
 
 void LegController::Advance(double now) {
   if (slot_ == nullptr) return;
-  if (leg_.cancelled() && cancelled_at_ != INFINITY) {
+  if (leg_.aborted() && cancelled_at_ != INFINITY) {
     if (!cancelled_at_) cancelled_at_ = now;
     if (!slot_->holdings.ready || !CanEnd() || now > *cancelled_at_ + kCancelledSeconds) {
       cancelled_at_ = INFINITY;
