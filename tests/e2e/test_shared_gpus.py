@@ -82,11 +82,15 @@ def test_a_test_that_lacks_memory_runs_again_alone_and_is_remembered(project, ar
 
 
 def test_a_test_that_lacks_memory_alone_too_has_failed_and_keeps_its_retries(project):
-    project.write("test_a.py", BESIDE_A_CONTEXT.format(gib=90, until="tried"))
+    # In two files, since one that has failed runs in one process.
+    project.write("both.py", BESIDE_A_CONTEXT.format(gib=90, until="tried"))
+    for name in ["small", "large"]:
+        project.write(f"test_{name}.py", f"from both import test_{name}")
     for _ in range(2):  # Nor is it remembered.
         run = project.muster("run", *ON_GPU, "--slots-per-gpu", 2, "--retries", 1, "--", *PYTEST)
         assert (run.code, run.tests["test_large"]["verdict"]) == (1, "new"), run
         assert history_of(run, "test_large") == [("failed", True)] + [("failed", False)] * 2
+        assert history_of(run, "test_small") == [("passed", True)]
         for flag in ["small", "tried"]:
             (project.path / flag).unlink()
 
