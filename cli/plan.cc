@@ -15,8 +15,9 @@ absl::Status Plan(const RunOptions& options) {
   const RunRecord record(plan);
   const WorkflowCommandPause pause;
   Terminal::Print(FormatPlan(record, Terminal::Colours()));
-  if (target.slurm)
+  if (target.slurm) {
     Terminal::Print("warning: a plan asks Slurm for no nodes, so it has no workers\n");
+  }
   return options.reports.Write(record, spec);
 }
 

@@ -95,8 +95,9 @@ absl::Status NarrowPytestSuite(const SubmissionOptions& options, const std::stri
   std::erase_if(suites, [&](v1::Suite suite) {
     MoveAssignmentsToEnv(suite);
     // An error in torchrun's options is told later.
-    if (suite.runner() == v1::RUNNER_KIND_UNSPECIFIED && !TakeRanksFromTorchrun(suite).ok())
+    if (suite.runner() == v1::RUNNER_KIND_UNSPECIFIED && !TakeRanksFromTorchrun(suite).ok()) {
       return false;
+    }
     if (suite.runner() != v1::RUNNER_KIND_UNSPECIFIED) return !TraitsOf(suite.runner()).python;
     return !options.runner && !StartsPytest(suite);
   });

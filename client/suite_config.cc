@@ -50,14 +50,16 @@ absl::Status ReadAxis(const TomlTable& matrix, v1::Suite::Axis& axis) {
                                          R"(such as { name = "nightly", cuda = "12.6" })");
   }
   for (const TomlTable& entry : *entries) {
-    if (!entry.Has("name"))
+    if (!entry.Has("name")) {
       return entry.Error("", "each entry of " + axis.name() + " needs a name");
+    }
     std::string& name = *axis.add_values();
     RETURN_IF_ERROR(Read(entry, "name", name));
     auto& fields = *(*axis.mutable_with())[name].mutable_fields();
     for (const std::string& key : entry.Keys()) {
-      if (key != "name")
+      if (key != "name") {
         RETURN_IF_ERROR(Read(entry, key, fields[absl::StrReplaceAll(key, {{"-", "_"}})]));
+      }
     }
   }
   return absl::OkStatus();

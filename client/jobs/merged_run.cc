@@ -33,7 +33,7 @@ absl::Status AddTests(const Jobs& jobs, RunRecord& merged) {
         result.set_test(before[result.leg()] + result.test());
         if (result.has_attempt()) {
           std::string& worker = *result.mutable_attempt()->mutable_worker();
-          worker = NameOf(job) + (worker == "local" ? "" : "/" + worker);
+          worker = worker == "local" ? NameOf(job) : absl::StrCat(NameOf(job), "/", worker);
         }
       }
       RETURN_IF_ERROR(merged.Apply(std::move(event)));

@@ -191,8 +191,9 @@ absl::StatusOr<std::vector<TomlTable>> TomlTable::Tables(const std::string& key)
   if (array == nullptr || !(array->empty() || array->is_array_of_tables())) {
     return WrongType(key, "a list of tables, such as [{ ... }, { ... }]");
   }
-  for (const toml::node& element : *array)
+  for (const toml::node& element : *array) {
     tables.push_back(NodeOf(key).Child(element.as_table(), key));
+  }
   return tables;
 }
 

@@ -13,8 +13,9 @@ namespace muster {
 inline std::string DigestOfSet(std::vector<std::string_view> texts) {
   std::ranges::sort(texts);
   std::string all;
-  for (const std::string_view text : texts)
+  for (const std::string_view text : texts) {
     all.append(std::to_string(text.size()) + ":").append(text);
+  }
   return DigestOf(all);
 }
 

@@ -155,8 +155,9 @@ google::protobuf::Map<std::string, std::string> MatrixValuesOf(const v1::Suite& 
   for (const v1::Suite::Axis& axis : suite.matrix()) {
     const auto with = axis.with().find(leg.matrix().at(axis.name()));
     if (with == axis.with().end()) continue;
-    for (const auto& [field, value] : with->second.fields())
+    for (const auto& [field, value] : with->second.fields()) {
       values[axis.name() + "_" + field] = value;
+    }
   }
   return values;
 }

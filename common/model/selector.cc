@@ -70,8 +70,9 @@ std::vector<v1::Hardware> KindsOfHardware(const std::vector<std::string>& unknow
     architectures.push_back(model.architecture);
   }
   for (const std::string& architecture : architectures) {
-    for (const std::string& model : unknown_models)
+    for (const std::string& model : unknown_models) {
       kinds.push_back(DescribeGpu(model, architecture));
+    }
   }
   return kinds;
 }

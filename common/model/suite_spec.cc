@@ -78,8 +78,9 @@ absl::Status CheckFields(const v1::Suite::Axis& axis, std::set<std::string>& var
   std::set<std::string> names;
   for (const auto& [value, with] : axis.with()) {
     for (const auto& [name, text] : with.fields()) {
-      if (HasNul(text))
+      if (HasNul(text)) {
         return Invalid("a value of the axis ", axis.name(), " holds a NUL character");
+      }
       names.insert(name);
     }
   }

@@ -55,6 +55,22 @@ def test_its_coordinator_keeps_rocm_for_main(project, fleet, chart, options):
     assert labelled == ("planned" if options else "withheld")
 
 
+def test_its_coordinator_knows_each_projects_main_branch(project, fleet, chart):
+    values = {"mainBranch": "trunk", "projects": {"example.com/a": {"main_branch": "master"}}}
+    start_coordinator(project, fleet, chart.render(values))
+
+    def admitted(name):
+        suite = "[suite.a]\ncommands = ['true']\non = 'mi300'"
+        project.write("muster.toml", f"project = '{name}'\n{suite}")
+        plans = {
+            branch: project.muster("plan", "--event=push", f"--ref=refs/heads/{branch}")
+            for branch in ["main", "master", "trunk"]
+        }
+        return [branch for branch, plan in plans.items() if plan.leg["status"] == "planned"]
+
+    assert (admitted("example.com/a"), admitted("other")) == (["master"], ["trunk"])
+
+
 def test_given_secrets_are_not_replaced(chart):
     objects = chart.render({"tls": {"existingSecret": "a"}, "auth": {"existingSecret": "b"}})
     assert "Secret" not in {kind for kind, _ in objects}

@@ -47,8 +47,9 @@ std::vector<Time> ExpectedTimes(const std::vector<TestToSplit>& tests) {
     if (!tests[i].seconds) continue;
     times[i] = kLeastTime + static_cast<Time>(*tests[i].seconds * 1e6);
     if (*tests[i].seconds == 0) continue;
-    for (Mean* mean : {&all, &files[tests[i].file]})
+    for (Mean* mean : {&all, &files[tests[i].file]}) {
       *mean = {mean->sum + times[i], mean->count + 1};
+    }
   }
   for (size_t i = 0; i < tests.size(); ++i) {
     if (tests[i].seconds) continue;

@@ -77,7 +77,7 @@ void ModifyEnvironment(const Strings& changes, Job& job) {
     } else {
       std::string& text = now[name];
       const char* between = text.empty() || kind == "string" ? "" : kind == "path_list" ? ":" : ";";
-      text = side == "ap" ? text + between + value : value + between + text;
+      text = side == "ap" ? absl::StrCat(text, between, value) : absl::StrCat(value, between, text);
     }
   }
 }

@@ -125,8 +125,9 @@ absl::StatusOr<Descriptor> ResourcePool::Take(const ResourceGroups& groups,
         if (!held.contains(byte) && LockByte(file, byte, F_WRLCK)) taken.push_back(byte);
       }
       const bool enough = std::ssize(taken) == count;
-      for (const int64_t byte : taken)
+      for (const int64_t byte : taken) {
         enough ? held.insert(byte).second : LockByte(file, byte, F_UNLCK);
+      }
       return enough;
     };
     if (const std::optional<Environment> variables = Assign(groups, take)) {
