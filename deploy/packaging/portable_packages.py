@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from portable_tree import OLDEST_GLIBC, install_portable
+from portable_tree import CUDA_PROGRAM, OLDEST_GLIBC, install_portable
 from wheel_file import LIBRARIES, ROOT, VERSION, write_wheel
 
 BUILD = ROOT / "build-portable"
@@ -27,6 +27,8 @@ def make_archive(prefix: Path, out: Path) -> Path:
 def make_wheel(prefix: Path, out: Path) -> Path:
     with tempfile.TemporaryDirectory() as tree:
         install_portable(prefix, BUILD, Path(tree), LIBRARIES)
+        # A manylinux wheel may need no library of the system's but glibc.
+        Path(tree, CUDA_PROGRAM).unlink(missing_ok=True)
         return write_wheel(Path(tree), f"manylinux_2_{OLDEST_GLIBC}_{platform.machine()}", out)
 
 

@@ -9,7 +9,8 @@ import subprocess
 from pathlib import Path
 
 OLDEST_GLIBC = 28  # 2.28, as the sysroot in scripts/conda-env.
-GLIBC_LIBRARY = re.compile(r"ld-linux|lib(anl|c|dl|m|pthread|resolv|rt|util)\.so")
+SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(anl|c|cublasLt|dl|m|pthread|resolv|rt|util)\.so")
+CUDA_PROGRAM = "bin/muster-kernels-cuda"
 
 # Libraries look for settings, certificates and plugins in their conda prefix, which on another
 # machine is missing, or is somebody else's. These are looked for in the system's folders instead.
@@ -34,6 +35,10 @@ def install_portable(prefix: Path, build: Path, tree: Path, libraries: str) -> N
     # Unlike RUNPATH, RPATH comes before the LD_LIBRARY_PATH that a user has set for the tests.
     _run(prefix, "patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", *copies)
     _run(prefix, "patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/../{libraries}", *programs)
+    if (tree / CUDA_PROGRAM).exists():
+        # After the user's LD_LIBRARY_PATH, which may name their CUDA.
+        folders = f"$ORIGIN/../{libraries}:/usr/local/cuda/lib64"
+        _run(prefix, "patchelf", "--set-rpath", folders, tree / CUDA_PROGRAM)
     for path in programs + copies:
         _replace_prefix(prefix, path)
         _check_glibc(prefix, path)
@@ -53,7 +58,7 @@ def _needed_libraries(prefix: Path, programs: list[Path]) -> list[Path]:
     while unread:
         for name in _run(prefix, "patchelf", "--print-needed", unread.pop()).split():
             library = prefix / "lib" / name
-            if not GLIBC_LIBRARY.match(name) and library not in found:
+            if not SYSTEM_LIBRARY.match(name) and library not in found:
                 found.add(library)
                 unread.append(library)
     return sorted(found)

@@ -70,6 +70,17 @@ def test_the_wheel_is_small_and_claims_no_licence_nor_python_package(packages):
     assert b"Apache License" in openssl
 
 
+def test_the_archive_has_the_cuda_program_if_the_build_has(project, packages):
+    subprocess.check_call(
+        ["tar", "xf", packages["archive"], "--strip-components=1"], cwd=project.path
+    )
+    if not (ROOT / "build/bin/muster-kernels-cuda").exists():
+        pytest.skip("needs CUDA")
+    libraries = {"LD_LIBRARY_PATH": "/usr/local/cuda/lib"}
+    program = [project.path / "bin/muster-kernels-cuda", "--help"]
+    assert b"--quick" in subprocess.check_output(program, env=libraries)
+
+
 def test_no_file_names_the_conda_environment(packages, conda_bin):
     with zipfile.ZipFile(packages["wheel"]) as wheel, tarfile.open(packages["archive"]) as archive:
         files = {name: wheel.read(name) for name in wheel.namelist()}
