@@ -34,7 +34,9 @@ def install_portable(prefix: Path, build: Path, tree: Path, libraries: str) -> N
     _run(prefix, "strip", "--strip-unneeded", *copies)
     # Unlike RUNPATH, RPATH comes before the LD_LIBRARY_PATH that a user has set for the tests.
     _run(prefix, "patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", *copies)
-    _run(prefix, "patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/../{libraries}", *programs)
+    # The second is their place in a wheel that is only unpacked, as auditwheel reads it.
+    folders = f"$ORIGIN/../{libraries}:$ORIGIN/../data/{libraries}"
+    _run(prefix, "patchelf", "--force-rpath", "--set-rpath", folders, *programs)
     if (tree / CUDA_PROGRAM).exists():
         # After the user's LD_LIBRARY_PATH, which may name their CUDA.
         folders = f"$ORIGIN/../{libraries}:/usr/local/cuda/lib64"
