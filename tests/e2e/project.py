@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -150,6 +151,12 @@ class Project:
         return subprocess.run(
             ["bash", "-c", command], cwd=self.path, env=self.env, capture_output=True, text=True
         )
+
+    def use_lone_muster(self):
+        """From now on runs a copy in ../bin, which has no kernel program beside it."""
+        (self.scratch / "bin").mkdir(exist_ok=True)
+        copy = shutil.copy(MUSTER, self.scratch / "bin")
+        self.prefix = ["sh", "-c", f'shift; exec {copy} "$@"', "sh"]
 
     def run_commands(self, *commands, keys="", options=()):
         self.write("muster.toml", f"[suite.a]\ncommands = {json.dumps(commands)}\n{keys}")

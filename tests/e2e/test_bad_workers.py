@@ -1,11 +1,10 @@
 """Bad workers and GPUs, and tests that are bad for their workers."""
 
-import shutil
 import signal
 
 import pytest
 
-from .project import MUSTER, PYTEST, is_running, wait_for
+from .project import PYTEST, is_running, wait_for
 from .test_embedded import FAKE_DRIVER
 
 
@@ -34,13 +33,7 @@ def test_kernels_that_need_a_newer_glibc_put_no_gpu_in_quarantine(project, fleet
     project.write("../bin/muster-kernels-cuda", script).chmod(0o755)
     fleet.start()
     project.env.update(FAKE_DRIVER)
-    # Runs a copy of muster, beside that program, in place of the first word.
-    project.prefix = [
-        "sh",
-        "-c",
-        f'shift; exec {shutil.copy(MUSTER, project.scratch / "bin")} "$@"',
-        "sh",
-    ]
+    project.use_lone_muster()
     fleet.add_worker("old")
     assert set(quarantines(fleet, "old")) == {""}
     assert "GLIBC_2.99" in fleet.workers()["old"]["inventory"]["problems"][0]

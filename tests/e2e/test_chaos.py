@@ -68,6 +68,10 @@ def test_no_test_is_missing_or_counted_twice_and_no_run_wrongly_green(project, c
             chaos.mend()
     chaos.mend(everything=True)
     ended += [client.wait() for client in running]
+    # Chance may strike one test three times, which rightly leaves its run incomplete. So only a run
+    # after the faults, or most of many, must come to a result.
+    ended.append(chaos.start_client("run", "--", *PYTEST).wait())
+    assert ended[-1].report["status"] in ("passed", "failed"), ended[-1]
 
     # A client that finds no coordinator at all submits nothing.
     runs = [run for run in ended if "cannot reach a coordinator" not in run.err]
@@ -75,6 +79,6 @@ def test_no_test_is_missing_or_counted_twice_and_no_run_wrongly_green(project, c
     statuses = collections.Counter(check(run, set(record)) for run in runs)
     stored = json.loads(chaos.start_client("runs", "--limit=100", "--json").wait().out)["runs"]
     assert {run["id"] for run in stored} <= {run.report["run"] for run in runs}
-    assert statuses["passed"] + statuses["failed"] > len(runs) / 2
+    assert len(runs) < 10 or statuses["passed"] + statuses["failed"] > len(runs) / 2
     repeats = len(record) - len({line.rpartition(" ")[0] for line in record})
     print(f"{dict(faults)}: {dict(statuses)}; {len(record)} executions, {repeats} repeated")

@@ -156,6 +156,7 @@ def test_workers_keep_to_slurms_gpus(project, slurm):
         shutil.copy(BIN_DIR.parent / "tests/fake_driver/libcuda.so.1", project.scratch / name)
     project.env["LD_LIBRARY_PATH"] = str(project.scratch)
     project.env["CUDA_VISIBLE_DEVICES"] = "0,1"
+    project.use_lone_muster()  # The fake GPUs would fail the kernel checks.
 
     def masks(options, count=1):
         script, keys = "echo $CUDA_VISIBLE_DEVICES", "on = ['cuda']"
