@@ -90,7 +90,9 @@ class Declare {
         ->capture_default_str();
   }
   void StateDirectory(std::string& target, const char* help) {
-    target = DefaultStateDirectory();
+    // Most subcommands declare this, and finding it asks a file system that may be remote.
+    static const std::string kDefault = DefaultStateDirectory();
+    target = kDefault;
     Value("--state-dir", "DIR", target, help);
   }
 
