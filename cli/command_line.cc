@@ -48,6 +48,13 @@ class Declare {
   CLI::Option* Flag(const char* name, bool& target, const char* help) {
     return command_->add_flag(name, target, help);
   }
+  // Of several for one target, the last one counts.
+  CLI::Option* Switch(const char* name, std::optional<bool>& target, bool value, const char* help) {
+    return command_
+        ->add_flag_callback(
+            name, [&target, value] { target = value; }, help)
+        ->trigger_on_parse();
+  }
   // A flag, so that it takes its value only after an =, and never the next word.
   CLI::Option* Slurm(TargetOptions& target) {
     CLI::Option* flag = command_->add_flag("--slurm")->description(
@@ -151,6 +158,8 @@ void DeclareRun(Declare add, RunOptions& options) {
   add.Number("--gpus", what.gpus, 1, kMaxSlots, "GPUs for each slot of a GPU leg (default: 1)");
   add.Value("--slots-per-gpu", "N|auto", what.slots_per_gpu,
             "Slots that share each GPU (default: 1, or pytest's -n)");
+  add.Switch("--reuse", what.reuse, true, "Do not run a test whose inputs are as when it passed");
+  add.Switch("--no-reuse", what.reuse, false, "Run everything, whatever muster.toml says");
   add.Flag("--available", what.available_only, "Do not fail for legs that no worker can serve");
   add.Flag("--allow-empty", what.allow_empty, "Pass a leg that has no tests, or skips them all");
   add.Value("--timeout", "DURATION", what.timeout, "For each test (default: 10m)");
@@ -292,6 +301,10 @@ void DeclareQuestions(CLI::App& app, QueryOptions& query, Commands& commands) {
   add.Flag("--slowest", query.slowest, "Rank by time");
   add.Value("--project", "NAME", query.project, "The project (default: this folder's)");
   add.Number("--limit", query.limit, 1, kMostListed, "How many in each list");
+
+  add = question(app, "why", "Name the input that made a test run, in a run with reuse", WhyMain);
+  add.Subject("TEST", query.other, "An id, a file, or a pattern with *");
+  add.Value("--run", "RUN", query.name, "The run's id (default: the newest from this folder)");
 
   add = question(app, "compare", "Show what changed between two runs, or two legs", CompareMain);
   add.Subject("A", query.name, "RUN, or RUN:LEG");

@@ -126,6 +126,7 @@ int BackupMain(const QueryOptions& options);
 int DrainMain(const QueryOptions& options);
 int CompareMain(const QueryOptions& options);
 int HistoryMain(const QueryOptions& options);
+int WhyMain(const QueryOptions& options);
 int SuggestMain(const QueryOptions& options);
 int BisectMain(const QueryOptions& options);
 

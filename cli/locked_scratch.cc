@@ -31,9 +31,7 @@ bool IsAbandoned(const Descriptor& folder) {
 
 }  // namespace
 
-absl::StatusOr<LockedScratch> LockedScratch::CreateTemporary() {
-  return Create(GetEnv("TMPDIR").empty() ? "/tmp" : GetEnv("TMPDIR"));
-}
+absl::StatusOr<LockedScratch> LockedScratch::CreateTemporary() { return Create(TemporaryFolder()); }
 
 absl::StatusOr<LockedScratch> LockedScratch::Create(const std::string& parent) {
   std::error_code ignored;

@@ -12,6 +12,7 @@
 #include "client/reports/hardware.h"
 #include "client/reports/history.h"
 #include "client/reports/runs.h"
+#include "client/reports/why.h"
 #include "client/rule_config.h"
 #include "common/base/files.h"
 #include "common/base/status.h"
@@ -147,6 +148,15 @@ int HistoryMain(const QueryOptions& options) {
     if (ranked && !options.slowest) history.clear_slowest();
     CutHistory(static_cast<int>(limit), of_one, history);
     return options.json ? MessageToJson(history) : FormatHistory(history, Terminal::Colours());
+  });
+}
+
+int WhyMain(const QueryOptions& options) {
+  return Query(options.target, [&](const Connection& connection) -> Answer {
+    ASSIGN_OR_RETURN(const std::string name,
+                     ResolveRunName(connection, options.name.empty() ? "last" : options.name));
+    ASSIGN_OR_RETURN(const RunRecord record, ReadSoFar(connection, name));
+    return FormatWhy(record, ToUtf8(options.other), options.json);
   });
 }
 

@@ -65,6 +65,12 @@ absl::StatusOr<WatchResult> Execute(const RunOptions& options, const FileChoice&
   ASSIGN_OR_RETURN(CoordinatorTarget target, CoordinatorTarget::Open(options.target, spec));
   ASSIGN_OR_RETURN(const v1::Run plan, PlanWithWorkers(target, spec));
   RETURN_IF_ERROR(CheckCommands(target, spec, plan));
+  const auto ignores_reuse = [&](const v1::Leg& leg) {
+    return Reuses(spec, SuiteNamed(spec, leg.suite())) && !leg.reuse();
+  };
+  if (std::ranges::any_of(plan.legs(), ignores_reuse)) {
+    Terminal::Print("warning: reuse is ignored, as the coordinator runs an older muster\n");
+  }
   const auto interrupted = [] { return CaughtSignal() != 0; };
   if (NeedsSnapshot(target, spec, plan)) {
     ASSIGN_OR_RETURN(const Packed packed,
@@ -92,6 +98,11 @@ absl::StatusOr<v1::RunSpec> Prepare(RunOptions& options, FileChoice& files,
   RETURN_IF_ERROR(options.reports.Prepare());
   if ((options.submission.gpus || options.submission.slots_per_gpu) && !WantsGpus(spec)) {
     Terminal::Print("warning: --gpus and --slots-per-gpu are ignored, as no leg is on a GPU\n");
+  }
+  for (const auto& path : {options.reports.json, options.reports.junit, options.reports.html,
+                           options.job.history, options.job.record}) {
+    std::error_code ignored;
+    if (path) spec.add_own_files(ToUtf8(std::filesystem::absolute(*path, ignored).string()));
   }
   if (!options.job.any()) return spec;
   ASSIGN_OR_RETURN(CiJob begun, CiJob::Begin(options, spec));

@@ -6,7 +6,7 @@ muster_library(muster_client
           reports/comparison.cc reports/github.cc reports/history.cc reports/html.cc reports/runs.cc
           reports/hardware.cc reports/json.cc reports/junit.cc reports/live_progress.cc
           reports/log_progress.cc reports/phrases.cc reports/report_files.cc reports/summary.cc
-          reports/live_output.cc reports/news.cc reports/table.cc reports/terminal.cc
+          reports/live_output.cc reports/news.cc reports/table.cc reports/terminal.cc reports/why.cc
   LINKS muster_blobs pugixml::pugixml)
 file(GLOB page CONFIGURE_DEPENDS reports/page/*)
 muster_embed(muster_client page.inc ${page})

@@ -110,13 +110,14 @@ absl::Status ExpectSuiteKeys(const TomlTable& table) {
       "run runner on env timeout startup_timeout exit_timeout retries allow_empty bin_dir commands "
       "skip_pattern skip_exit_code matrix exclude setup setup_inputs setup_max_age setup_timeout "
       "build expect pass_env artifacts gpus cores slots_per_gpu lock needs group isolate "
-      "max_memory max_processes preload replay_budget leg_timeout events ranks",
+      "max_memory max_processes preload replay_budget leg_timeout events ranks reuse reuse_max_age "
+      "not_inputs never_reuse",
       ' '));
 }
 
-absl::StatusOr<v1::Suite> ReadSuite(const std::string& name, const TomlTable& table) {
+absl::StatusOr<v1::Suite> ReadSuite(const std::string& name, const TomlTable& table,
+                                    v1::Suite suite) {
   RETURN_IF_ERROR(ExpectSuiteKeys(table));
-  v1::Suite suite;
   suite.set_name(name);
   RETURN_IF_ERROR(ReadCommand(table, suite));
   RETURN_IF_ERROR(ReadSelectors(table, suite));
@@ -125,6 +126,7 @@ absl::StatusOr<v1::Suite> ReadSuite(const std::string& name, const TomlTable& ta
   RETURN_IF_ERROR(ReadMatrix(table, suite));
   RETURN_IF_ERROR(ReadEnvironment(table, suite));
   RETURN_IF_ERROR(ReadPlacement(table, suite));
+  RETURN_IF_ERROR(ReadReuse(table, suite));
 
   // The coordinator checks the same, but could not give the line.
   const absl::Status status = CompleteForTrial(suite).status();
@@ -141,9 +143,11 @@ absl::StatusOr<v1::Suite> CompleteForTrial(v1::Suite suite) {
 }
 
 absl::StatusOr<Config> ReadConfig(const TomlTable& file, const std::string& folder) {
-  RETURN_IF_ERROR(file.Expect({"project", "main_branch", "include", "ignore", "defaults", "suite",
-                               "rule", "disabled_tests"}));
+  RETURN_IF_ERROR(
+      file.Expect({"project", "main_branch", "include", "ignore", "defaults", "suite", "rule",
+                   "disabled_tests", "reuse", "reuse_max_age", "not_inputs", "never_reuse"}));
   Config config;
+  RETURN_IF_ERROR(ReadReuse(file, config.common));
   ASSIGN_OR_RETURN(config.files.include, file.Strings("include"));
   ASSIGN_OR_RETURN(config.files.ignore, file.Strings("ignore"));
   ASSIGN_OR_RETURN(const auto project, file.String("project"));
@@ -153,8 +157,9 @@ absl::StatusOr<Config> ReadConfig(const TomlTable& file, const std::string& fold
   ASSIGN_OR_RETURN(const auto defaults, file.Table("defaults"));
   if (defaults) RETURN_IF_ERROR(ExpectSuiteKeys(*defaults));
   for (const auto& [name, table] : tables) {
-    ASSIGN_OR_RETURN(config.suites.emplace_back(),
-                     ReadSuite(name, defaults ? table.WithDefaults(*defaults) : table));
+    ASSIGN_OR_RETURN(
+        config.suites.emplace_back(),
+        ReadSuite(name, defaults ? table.WithDefaults(*defaults) : table, config.common));
   }
   ASSIGN_OR_RETURN(config.rules, ReadRules(file, config.suites, folder));
   return config;

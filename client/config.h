@@ -22,6 +22,8 @@ struct Config {
   std::vector<v1::Suite> suites;
   std::vector<v1::Rule> rules;
   FileChoice files;
+  // The keys of reuse at the top of the file. Each suite begins with them, and so does a command.
+  v1::Suite common;
 };
 
 // `folder` is that of the file.

@@ -54,6 +54,7 @@ void RunRecord::Test::Add(v1::Attempt attempt) {
 }
 
 const v1::Attempt* RunRecord::Test::Deciding() const {
+  if (reused != nullptr) return &reused->attempt();
   const auto found = std::find_if(attempts().rbegin(), attempts().rend(),
                                   [&](const v1::Attempt& one) { return one.outcome() == outcome; });
   return found == attempts().rend() ? nullptr : &*found;
@@ -156,7 +157,9 @@ absl::Status RunRecord::Apply(v1::RunEvent event) {
     v1::RunEvent::Result& result = *event.mutable_result();
     Test& test = leg.tests[result.test()];
     if (result.outcome() != v1::OUTCOME_UNSPECIFIED) Count(result, leg.counts);
-    test.xpassed = result.outcome() == v1::OUTCOME_PASSED && result.attempt().xpassed();
+    test.xpassed = IsXpass(result);
+    if (result.has_reused()) test.reused.reset(result.release_reused());
+    test.why = std::move(*result.mutable_why());
     if (result.has_attempt()) test.Add(std::move(*result.mutable_attempt()));
     test.outcome = result.outcome();
     test.verdict = result.verdict();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,10 +26,13 @@ class RunRecord {
     std::string cause;
     bool excused = false;
     bool xpassed = false;
+    // As in RunEvent.Result.
+    std::shared_ptr<const v1::Reused> reused;
+    std::string why;
 
     const std::vector<v1::Attempt>& attempts() const;
     void Add(v1::Attempt attempt);
-    // The last attempt with the test's own outcome, or null.
+    // The last attempt with the test's own outcome, or the one that was reused; or else null.
     const v1::Attempt* Deciding() const;
     // Null if none failed.
     const v1::Attempt* LastFailure() const;

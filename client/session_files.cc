@@ -56,9 +56,7 @@ absl::StatusOr<SessionFiles> FetchSessionFiles(const RunRecord& record, Blobs& b
   for (const RunRecord::Leg& leg : record.legs()) merged.insert(leg.summary.junit_path());
   for (const RunRecord::Leg& leg : record.legs()) {
     if (!leg.session || leg.session->files().empty()) continue;
-    ASSIGN_OR_RETURN(
-        const ScratchDirectory scratch,
-        ScratchDirectory::Create(GetEnv("TMPDIR").empty() ? "/tmp" : GetEnv("TMPDIR")));
+    ASSIGN_OR_RETURN(const ScratchDirectory scratch, ScratchDirectory::Create(TemporaryFolder()));
     const auto paths =
         UnpackTree(leg.session->files(), scratch.path(), blobs, [] { return false; });
     if (!paths.ok()) {

@@ -42,10 +42,9 @@ absl::StatusOr<google::protobuf::Duration> DurationOption(const char* name,
   return ToDuration(*seconds);
 }
 
-absl::StatusOr<Suites> SuiteOfCommand(const SubmissionOptions& options) {
+absl::StatusOr<Suites> SuiteOfCommand(const SubmissionOptions& options, v1::Suite suite) {
   if (options.suites.size() > 1) return Invalid("a command is one suite; give --suite once");
   RETURN_IF_ERROR(CheckUtf8("the command", options.command));
-  v1::Suite suite;
   suite.mutable_command()->Add(options.command.begin(), options.command.end());
   suite.mutable_on()->Add(options.on.begin(), options.on.end());
   if (!options.suites.empty()) suite.set_name(options.suites[0]);
@@ -125,6 +124,7 @@ absl::Status Finish(const SubmissionOptions& options, const std::string& directo
     if (options.slots_per_gpu) RETURN_IF_ERROR(SetSlotsPerGpu(*options.slots_per_gpu, resources));
   }
   if (options.retries) suite.set_retries(*options.retries);
+  if (options.reuse) suite.set_reuse(*options.reuse);
   if (options.allow_empty) suite.set_allow_empty(true);
   suite.mutable_only_tests()->Add(options.tests.begin(), options.tests.end());
   return CompleteSuite(suite);
@@ -188,7 +188,7 @@ absl::StatusOr<v1::RunSpec> BuildSpec(const SubmissionOptions& options, const Va
     ASSIGN_OR_RETURN(suites, PickSuites(std::move(config.suites), options.suites));
     ASSIGN_OR_RETURN(suites, PickLegs(std::move(suites), options.on));
   } else {
-    ASSIGN_OR_RETURN(suites, SuiteOfCommand(options));
+    ASSIGN_OR_RETURN(suites, SuiteOfCommand(options, config.common));
   }
   RETURN_IF_ERROR(PickMatrixValues(options.matrix, suites));
   RETURN_IF_ERROR(NarrowPytestSuite(options, directory, suites));

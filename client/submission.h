@@ -32,6 +32,7 @@ struct SubmissionOptions {
   std::optional<uint32_t> repeat;
   std::optional<uint32_t> gpus;
   std::optional<std::string> slots_per_gpu;
+  std::optional<bool> reuse;
   bool allow_empty = false;
   bool available_only = false;
   bool fail_on_flaky = false;

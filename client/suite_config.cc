@@ -114,6 +114,15 @@ absl::Status ReadEnvironment(const TomlTable& table, v1::Suite& suite) {
   return absl::OkStatus();
 }
 
+absl::Status ReadReuse(const TomlTable& table, v1::Suite& suite) {
+  ASSIGN_OR_RETURN(const auto reuse, table.Bool("reuse"));
+  if (reuse) suite.set_reuse(*reuse);
+  ASSIGN_OR_RETURN(const auto age, table.Seconds("reuse_max_age"));
+  if (age) *suite.mutable_reuse_max_age() = ToDuration(*age);
+  RETURN_IF_ERROR(Read(table, "not_inputs", *suite.mutable_not_inputs()));
+  return Read(table, "never_reuse", *suite.mutable_never_reuse());
+}
+
 absl::Status ReadPlacement(const TomlTable& table, v1::Suite& suite) {
   RETURN_IF_ERROR(ReadResources(table, *suite.mutable_resources()));
   ASSIGN_OR_RETURN(const auto group, table.String("group"));

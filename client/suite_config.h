@@ -14,6 +14,7 @@ absl::Status ReadMatrix(const TomlTable& table, v1::Suite& suite);
 // setup, build, and what goes with them. A variable of pass_env gets an empty value.
 absl::Status ReadEnvironment(const TomlTable& table, v1::Suite& suite);
 // Resources, needs, group and isolate.
+absl::Status ReadReuse(const TomlTable& table, v1::Suite& suite);
 absl::Status ReadPlacement(const TomlTable& table, v1::Suite& suite);
 
 }  // namespace muster

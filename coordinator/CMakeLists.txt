@@ -1,5 +1,6 @@
 # These three are pure: they link no gRPC and no SQLite.
-muster_library(muster_policy SOURCES policy/caller.cc policy/config.cc policy/policy.cc LINKS muster_common)
+muster_library(muster_policy SOURCES policy/caller.cc policy/config.cc policy/policy.cc
+  policy/reuse_scope.cc LINKS muster_common)
 muster_library(muster_triage
   SOURCES triage/error_judge.cc triage/judge.cc triage/rule_book.cc triage/signature.cc
           triage/variation.cc
@@ -17,13 +18,14 @@ muster_library(muster_schedule
           schedule/leg/pending_evidence.cc schedule/leg/selection.cc schedule/leg/shard_planner.cc
           schedule/leg/test_queue.cc schedule/leg/test_table.cc schedule/leg/test_tracker.cc
           schedule/leg/failed_files.cc schedule/leg/slot_positions.cc schedule/leg/test_order.cc
-          schedule/leg/gpu_sharing.cc schedule/leg/whole_gpu.cc
+          schedule/leg/gpu_sharing.cc schedule/leg/whole_gpu.cc schedule/leg/record_keeper.cc
+          schedule/leg/reuse_plan.cc
   LINKS muster_policy muster_triage)
 
 muster_library(muster_store
   SOURCES store/checkpoints.cc store/database.cc store/embedded_lock.cc store/history_batches.cc
           store/history_file.cc store/history_store.cc store/job_store.cc store/journal.cc
-          store/postgres.cc store/sql.cc store/sqlite.cc store/store.cc
+          store/packed_records.cc store/postgres.cc store/record_store.cc store/sql.cc store/sqlite.cc store/store.cc
   LINKS muster_blobs SQLite::SQLite3 PkgConfig::postgres)
 file(GLOB sql CONFIGURE_DEPENDS store/sql/*.sql)
 muster_embed(muster_store sql.inc ${sql})

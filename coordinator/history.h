@@ -43,6 +43,14 @@ inline HistoryQuery QueryOf(const v1::Run& run, const v1::RunSpec& spec, const v
           again ? run.trigger().commit() : "", run.trigger().commit()};
 }
 
+// The lists of record sets that a leg may read: those of that scope, if it has one, and main's.
+struct RecordQuery {
+  // As in v1::RecordList.
+  std::string project;
+  std::string leg;
+  std::string scope;
+};
+
 struct TestHistory {
   double seconds = 0;
   bool failed_last_time = false;

@@ -2,7 +2,8 @@ set(messages "")
 set(services "")
 file(GLOB protos muster/v1/*.proto grpc/health/v1/*.proto)
 foreach(name muster/v1/hardware muster/v1/history muster/v1/run muster/v1/run_service muster/v1/worker_service
-             muster/v1/blob_service muster/v1/checkpoint muster/v1/job_files grpc/health/v1/health)
+             muster/v1/blob_service muster/v1/checkpoint muster/v1/job_files muster/v1/records
+             grpc/health/v1/health)
   set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name})
   add_custom_command(
     OUTPUT ${stem}.pb.cc ${stem}.pb.h ${stem}.grpc.pb.cc ${stem}.grpc.pb.h

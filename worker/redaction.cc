@@ -35,6 +35,8 @@ void Redact(const Replacements& replacements, v1::Report& report) {
     replace(report.mutable_warning());
   } else if (report.has_output()) {
     replace(report.mutable_output());
+  } else if (report.has_spoiled()) {
+    replace(report.mutable_spoiled()->mutable_why());
   } else if (report.has_stop()) {
     replace(report.mutable_stop());
   } else if (report.has_session()) {

@@ -14,6 +14,7 @@
 #include "worker/hardware/cpu.h"
 #include "worker/hardware/masks.h"
 #include "worker/hardware/probe.h"
+#include "worker/reuse/recorder.h"
 #include "worker/runners/pytest/controller.h"
 #include "worker/runners/ranks/torchrun.h"
 #include "worker/versions.h"
@@ -191,6 +192,10 @@ absl::StatusOr<bool> Slot::Serve(const v1::Lease& lease, const v1::Inventory& in
 
 absl::StatusOr<bool> Slot::Drive(const v1::Lease& lease, RunnerSetup setup) {
   const Command command = setup.command;
+  std::optional<Recorder> recorder;
+  if (lease.suite().reuse()) {
+    recorder.emplace(workspace_->Records(lease, command), lease, setup, mailbox_);
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<Runner> runner, MakeRunner(std::move(setup), mailbox_));
   double opened = 0;
   bool started = false;

@@ -56,7 +56,7 @@ void Comparison::AddLegs(const RunRecord::Leg& before, const RunRecord::Leg& aft
     } else if (IsFailure(test.outcome)) {
       if (!IsFailure(then.outcome)) add(kNewlyFailing, Headline(test.Message()));
     } else if (test.outcome == v1::OUTCOME_SKIPPED) {
-      if (then.outcome != v1::OUTCOME_SKIPPED && !then.attempts().empty()) {
+      if (then.outcome != v1::OUTCOME_SKIPPED && (then.reused || !then.attempts().empty())) {
         add(kNewlySkipped, Headline(test.Message()));
       }
     } else if (test.outcome == v1::OUTCOME_PASSED && IsFailure(then.outcome)) {

@@ -144,6 +144,16 @@ v1::Leg SummaryOf(const Jobs& jobs, const RunRecord::Leg& merged) {
     if (leg.versions().empty() && part.has_whole()) leg = part;
     leg.set_seconds(seconds);
   }
+  leg.clear_audit();
+  for (const FinishedJob& job : jobs) {
+    const v1::Leg& part = job.run.legs()[leg.index()].summary;
+    if (!part.has_audit()) continue;
+    v1::Leg::Audit& audit = *leg.mutable_audit();
+    audit.set_tests(audit.tests() + part.audit().tests());
+    audit.set_seconds(audit.seconds() + part.audit().seconds());
+    audit.set_misses(audit.misses() + part.audit().misses());
+    audit.mutable_missed()->MergeFrom(part.audit().missed());
+  }
   const Judgement judgement = JudgeParts(jobs, merged);
   leg.set_status(judgement.status);
   leg.set_reason(judgement.reason);

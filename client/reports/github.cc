@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "client/analysis/problems.h"
 #include "client/reports/phrases.h"
+#include "client/reports/why.h"
 #include "common/base/duration.h"
 #include "common/base/patterns.h"
 #include "common/base/text.h"
@@ -121,6 +122,9 @@ std::string FormatAnnotations(const RunRecord& record, const std::string& direct
                               const std::string& workspace) {
   Annotations annotations(directory, workspace);
   for (const RunRecord::Leg& leg : record.legs()) {
+    if (leg.summary.audit().misses() > 0) {
+      annotations.Add("error", "reuse missed a failure", DescribeAudit(leg.summary), "", "");
+    }
     for (const v1::LegError& error : leg.errors) {
       annotations.Add(error.excused() ? "warning" : "error",
                       LegTitle(leg.summary) + ": " + Name(error.kind()) + " error", error.message(),
@@ -167,6 +171,10 @@ std::string FormatStepSummary(const RunRecord& record) {
                                error.evidence().text().empty() ? "" : "\n", error.output())));
     }
     notes += DescribeMissing(leg, kMostOfSeverity);
+    if (const std::string reuse = DescribeReuse(leg) + DescribeAudit(leg.summary); !reuse.empty()) {
+      sections.push_back(
+          Section(leg.summary.audit().misses() > 0 ? "Reuse missed a failure" : "Reuse", reuse));
+    }
   }
   for (const Problem& problem : FindProblems(record)) sections.push_back(Section(problem));
   notes += DescribeFindings(run);

@@ -95,7 +95,12 @@ Json ToJson(const RunRecord::Test& test, bool repeated, size_t& spare_bytes) {
   if (test.excused) json["excused"] = true;
   if (test.xpassed) json["xpassed"] = true;
   if (!test.evidence.text().empty()) json["evidence"] = ToJson(test.evidence);
-  SetUnlessEmpty(json, "reason", test.reason);
+  SetUnlessEmpty(json, "reason", test.reused ? test.Message() : test.reason);
+  if (test.reused) {
+    json["reused_from"] = test.reused->run();
+    json["reused_seconds"] = Number(std::round(test.reused->attempt().seconds() * 1e6) / 1e6);
+  }
+  SetUnlessEmpty(json, "why", test.why);
   if (const auto [failures, runs] = test.FailureRate(); repeated && runs > 0) {
     json["failure_rate"] = static_cast<double>(failures) / static_cast<double>(runs);
   }
@@ -138,6 +143,13 @@ Json WithoutTests(const RunRecord::Leg& leg) {
   if (summary.slots_per_gpu() > 1) json["slots_per_gpu"] = summary.slots_per_gpu();
   json["seconds"] = Number(summary.seconds());
   json["warnings"] = leg.warnings;
+  if (summary.reuse()) json["reused"] = leg.counts.reused();
+  if (const v1::Leg::Audit& audit = summary.audit(); summary.has_audit()) {
+    json["audit"] = {{"tests", audit.tests()},
+                     {"seconds", Number(audit.seconds())},
+                     {"misses", audit.misses()},
+                     {"missed", std::vector(audit.missed().begin(), audit.missed().end())}};
+  }
   if (leg.session) SetUnlessEmpty(json, "summary", Uncoloured(leg.session->summary()));
   for (const std::string& id : leg.missing.skipped()) {
     json["missing"].push_back({{"id", id}, {"now", "skipped"}});

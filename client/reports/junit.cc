@@ -80,6 +80,7 @@ void DescribeTest(const RunRecord::Test& test, Node test_case, bool native) {
     properties[metric.first] = absl::StrCat(metric.second);
   }
   if (attempt.has_rank()) properties["rank"] = absl::StrCat(attempt.rank());
+  if (test.reused) properties["reused_from"] = test.reused->run();
   if (native) AddProperties(test_case, std::exchange(properties, {}));
 
   const bool failed = IsFailure(test.outcome);
@@ -125,7 +126,8 @@ class LegWriter {
     for (const RunRecord::Test& test : leg_.tests) {
       const v1::Attempt* deciding = test.Deciding();
       const Names names = as_native ? NativeNames(test.id, native) : Names(title_, test.id);
-      DescribeTest(test, AddCase(names, deciding == nullptr ? 0 : deciding->seconds()), as_native);
+      const double seconds = deciding == nullptr || test.reused ? 0 : deciding->seconds();
+      DescribeTest(test, AddCase(names, seconds), as_native);
     }
     for (const v1::LegError& error : leg_.errors) {
       const std::string kind = Name(error.kind());

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/reports/phrases.h"
 #include "common/base/text.h"
+#include "common/model/names.h"
 #include "common/model/outcomes.h"
 
 namespace muster {
@@ -33,10 +34,10 @@ void News::AddResult(const RunRecord::Leg& leg, const RunRecord::Test& test) {
     }
     why = last.message();
   } else {
-    const bool notable =
-        IsFailure(test.outcome) || test.verdict == v1::VERDICT_FLAKY || test.xpassed;
+    const bool notable = IsFailure(test.outcome) || test.verdict == v1::VERDICT_FLAKY ||
+                         (test.xpassed && !test.reused);
     if (!notable && (!leg.summary.verbose() || test.outcome == v1::OUTCOME_NOT_RUN)) return;
-    why = test.Message();
+    why = test.reused ? Name(test.outcome) + " in " + test.reused->run() : test.Message();
   }
   Add(absl::StrCat(Badge(test, paint_), " ", LegTitle(leg.summary), " ", PrintableLine(test.id),
                    why.empty() ? "" : paint_.Faint(" - " + TitleOf(why))));

@@ -37,7 +37,8 @@ std::string DescribeCounts(const v1::Counts& counts, const Paint& paint) {
                                     paint.Doubtful(part(counts.xpassed(), "xpassed")),
                                     paint.Doubtful(part(counts.not_run(), "not run"))};
   std::erase(parts, "");
-  return absl::StrJoin(parts, ", ");
+  return absl::StrJoin(parts, ", ") +
+         (counts.reused() == 0 ? "" : "; " + part(counts.reused(), "of those reused"));
 }
 
 std::string DescribeShare(const RunRecord::Leg& leg) {
@@ -51,6 +52,7 @@ std::string DescribeTimeLeft(const v1::Leg& leg) {
 
 std::string Badge(const RunRecord::Test& test, const Paint& paint) {
   if (test.outcome == v1::OUTCOME_UNSPECIFIED) return paint.Doubtful("AGAIN");
+  if (test.reused) return paint.Faint("REUSED");
   if (test.verdict == v1::VERDICT_FLAKY) return paint.Doubtful("FLAKY");
   if (test.xpassed) return paint.Doubtful("XPASSED");
   if (test.outcome == v1::OUTCOME_PASSED && test.verdict == v1::VERDICT_UNSPECIFIED) {

@@ -13,6 +13,7 @@
 #include "client/analysis/problems.h"
 #include "client/reports/phrases.h"
 #include "client/reports/table.h"
+#include "client/reports/why.h"
 #include "common/base/duration.h"
 #include "common/base/text.h"
 #include "common/model/names.h"
@@ -208,7 +209,10 @@ std::string FormatNotes(const RunRecord& record, const Paint& paint) {
       absl::StrAppend(&text, paint.Doubtful("warning"), " ", LegTitle(leg.summary), ": ",
                       PrintableLine(warning), "\n");
     }
-    text += DescribeMissing(leg, kFew);
+    const bool missed = leg.summary.audit().misses() > 0;
+    absl::StrAppend(&text, DescribeMissing(leg, kFew), DescribeReuse(leg),
+                    missed ? paint.Bad("REUSE MISSED A FAILURE") + " " : "",
+                    DescribeAudit(leg.summary));
     if (const std::vector<std::string> seeds = SeedOptions(leg.summary); !seeds.empty()) {
       absl::StrAppend(&text, LegTitle(leg.summary), " ran with ", PrintableLine(ShellJoin(seeds)),
                       "\n");

@@ -100,4 +100,6 @@ std::string GetEnv(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+std::string TemporaryFolder() { return GetEnv("TMPDIR").empty() ? "/tmp" : GetEnv("TMPDIR"); }
+
 }  // namespace muster

@@ -57,5 +57,7 @@ absl::StatusOr<std::string> FindProgram(const std::string& program, const std::s
 
 // Empty when the variable is not set.
 std::string GetEnv(const char* name);
+// TMPDIR, or else /tmp.
+std::string TemporaryFolder();
 
 }  // namespace muster

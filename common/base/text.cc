@@ -141,6 +141,21 @@ std::string ShellJoin(const std::vector<std::string>& words) {
   return line;
 }
 
+std::string ReplacePath(const std::string& text, const std::string& from, const std::string& to) {
+  const auto in_name = [](char letter) {
+    return absl::ascii_isalnum(letter) || letter == '_' || letter == '.' || letter == '-';
+  };
+  std::string moved;
+  size_t done = 0;
+  for (size_t at = text.find(from); at != std::string::npos && from.size() > 1;
+       at = text.find(from, at + from.size())) {
+    if ((at > 0 && in_name(text[at - 1])) || in_name(text[at + from.size()])) continue;
+    moved.append(text, done, at - done).append(to);
+    done = at + from.size();
+  }
+  return moved.append(text, done);
+}
+
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& known) {
   std::string suggestion;
   size_t best = std::min<size_t>(word.size() / 3 + 2, 4);

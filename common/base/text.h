@@ -36,6 +36,9 @@ class ClippedBuffer {
 std::string ShellQuote(std::string_view word);
 std::string ShellJoin(const std::vector<std::string>& words);
 
+// Replaces the path `from`, wherever no other name begins before it or goes on after it.
+std::string ReplacePath(const std::string& text, const std::string& from, const std::string& to);
+
 // `; did you mean "x"?` for the closest of `known`, or nothing if none is close.
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& known);
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "absl/strings/escaping.h"
+#include "common/base/status.h"
 
 namespace muster {
 
@@ -43,6 +44,30 @@ absl::StatusOr<std::string> Decompress(const v1::Blob& blob) {
   return absl::DataLossError("the blob " +
                              absl::BytesToHexString(blob.digest().substr(0, kDigestBytes)) +
                              " does not match its digest");
+}
+
+absl::StatusOr<std::vector<std::string>> PutBytes(std::string_view bytes, Blobs& blobs) {
+  std::vector<std::string> digests;
+  for (size_t at = 0; at < bytes.size(); at += kBlobBytes) {
+    const std::string_view piece = bytes.substr(at, kBlobBytes);
+    RETURN_IF_ERROR(blobs.Put({Compress(digests.emplace_back(DigestOf(piece)), piece)}));
+  }
+  return digests;
+}
+
+absl::StatusOr<std::string> GetBytes(std::span<const std::string> digests, Blobs& blobs) {
+  std::string bytes;
+  while (!digests.empty()) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Blob> some, blobs.Get(digests));
+    if (some.empty() || some.size() > digests.size()) return absl::DataLossError("a blob is lost");
+    for (const v1::Blob& blob : some) {
+      if (blob.digest() != digests[0]) return absl::DataLossError("a blob is lost");
+      ASSIGN_OR_RETURN(const std::string piece, Decompress(blob));
+      bytes += piece;
+      digests = digests.subspan(1);
+    }
+  }
+  return bytes;
 }
 
 }  // namespace muster

@@ -30,4 +30,8 @@ class Blobs {
   virtual absl::StatusOr<std::vector<v1::Blob>> Get(std::span<const std::string> digests) = 0;
 };
 
+// Stores bytes of any length, and gives the digests of their blobs in order.
+absl::StatusOr<std::vector<std::string>> PutBytes(std::string_view bytes, Blobs& blobs);
+absl::StatusOr<std::string> GetBytes(std::span<const std::string> digests, Blobs& blobs);
+
 }  // namespace muster

@@ -11,9 +11,10 @@ namespace {
 constexpr int kLastReleasedRunner = 6;
 constexpr int kLastReleasedField = 32;
 // No worker has to know these.
-constexpr int kCoordinatorsFields[] = {v1::Suite::kReplayBudgetFieldNumber,
-                                       v1::Suite::kLegTimeoutFieldNumber,
-                                       v1::Suite::kEventsFieldNumber};
+constexpr int kCoordinatorsFields[] = {
+    v1::Suite::kReplayBudgetFieldNumber, v1::Suite::kLegTimeoutFieldNumber,
+    v1::Suite::kEventsFieldNumber, v1::Suite::kNeverReuseFieldNumber,
+    v1::Suite::kReuseMaxAgeFieldNumber};
 constexpr char kController[] = "controller";
 
 }  // namespace

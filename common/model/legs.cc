@@ -86,6 +86,7 @@ v1::Run ExpandLegs(const v1::RunSpec& spec) {
   *run.mutable_trigger() = spec.trigger();
   const auto add = [&](v1::Leg leg) {
     leg.set_index(run.legs_size());
+    leg.set_reuse(Reuses(spec, SuiteNamed(spec, leg.suite())));
     const auto applies = [&](const v1::Rule& rule) { return MayApply(rule, leg); };
     if (spec.recheck() > 0 && std::none_of(spec.rules().begin(), spec.rules().end(), applies)) {
       return;
@@ -132,6 +133,8 @@ v1::Suite SuiteOfLeg(const v1::RunSpec& spec, const v1::Leg& leg) {
   }
   const v1::RunSpec::Choice* choice = ChoiceOf(spec, leg);
   if (choice != nullptr && !choice->tests().empty()) *suite.mutable_only_tests() = choice->tests();
+  suite.set_reuse(Reuses(spec, suite));
+  if (!suite.reuse()) suite.clear_not_inputs();  // So that any worker can serve it.
   return suite;
 }
 

@@ -14,6 +14,11 @@ v1::Run ExpandLegs(const v1::RunSpec& spec);
 // The selector of a need's leg beside a leg on `on`; nothing if no hardware could serve both.
 std::optional<std::string> SelectorOfNeed(const v1::Need& need, const std::string& on);
 
+// A run that repeats tests in order to study them neither reuses nor records.
+inline bool Reuses(const v1::RunSpec& spec, const v1::Suite& suite) {
+  return suite.reuse() && !spec.trial() && spec.repeat() == 0 && spec.recheck() == 0;
+}
+
 // The suite as that leg runs it: with the resources of its need, and only its chosen tests.
 v1::Suite SuiteOfLeg(const v1::RunSpec& spec, const v1::Leg& leg);
 

@@ -31,6 +31,9 @@ inline constexpr size_t kMaxRuleFindings = 1000;
 inline constexpr size_t kMaxLineBytes = 4 << 20;
 inline constexpr size_t kMaxFilesInTree = 1'000'000;
 inline constexpr uint64_t kMaxTreeBytes = uint64_t{64} << 30;
+// Of one observed process, and of the record sets in one list.
+inline constexpr size_t kMaxInputs = 1'000'000;
+inline constexpr size_t kMaxRecordSets = 1024;
 
 // Longer text keeps its head and its tail.
 inline constexpr size_t kMaxMessageBytes = 8 << 10;

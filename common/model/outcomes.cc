@@ -12,12 +12,18 @@ bool EndedItsProcess(v1::Outcome outcome) {
 
 bool IsFinal(v1::Status status) { return status >= v1::STATUS_PASSED; }
 
+bool IsXpass(const v1::RunEvent::Result& result) {
+  return result.outcome() == v1::OUTCOME_PASSED &&
+         (result.attempt().xpassed() || result.reused().attempt().xpassed());
+}
+
 void Count(const v1::RunEvent::Result& result, v1::Counts& counts) {
   if (result.verdict() == v1::VERDICT_FLAKY) counts.set_flaky(counts.flaky() + 1);
   if (result.excused()) counts.set_excused(counts.excused() + 1);
+  if (result.has_reused()) counts.set_reused(counts.reused() + 1);
   switch (result.outcome()) {
     case v1::OUTCOME_PASSED:
-      if (result.attempt().xpassed()) counts.set_xpassed(counts.xpassed() + 1);
+      if (IsXpass(result)) counts.set_xpassed(counts.xpassed() + 1);
       return counts.set_passed(counts.passed() + 1);
     case v1::OUTCOME_FAILED:
       return counts.set_failed(counts.failed() + 1);

@@ -9,6 +9,8 @@ bool IsFailure(v1::Outcome outcome);
 // Whether the test crashed or timed out, so that its process did not live to report it.
 bool EndedItsProcess(v1::Outcome outcome);
 bool IsFinal(v1::Status status);
+// Whether it passed, though it was marked as an expected failure.
+bool IsXpass(const v1::RunEvent::Result& result);
 
 // Adds a result that has its outcome.
 void Count(const v1::RunEvent::Result& result, v1::Counts& counts);

@@ -166,6 +166,24 @@ absl::Status CheckNeeds(const v1::Suite& suite) {
   return absl::OkStatus();
 }
 
+absl::Status CheckNotInputs(const v1::Suite& suite) {
+  for (const std::string& pattern : suite.not_inputs()) {
+    if (pattern.starts_with('$')) {
+      if (RE2::FullMatch(pattern, R"(\$[\w*]+)")) continue;
+      return Invalid("\"", pattern, "\" in not_inputs is no variable's name; a path there cannot ",
+                     "begin with a variable");
+    }
+    std::string rest = pattern;
+    RE2::Replace(&rest, R"(^(/|~/|(\.\./)+))", "");
+    if (!CheckPathPattern(rest).ok() || rest == "." || rest == "./") {
+      return Invalid("\"", pattern,
+                     "\" in not_inputs is not a pattern of paths, such as logs/** or ",
+                     "~/.cache/pip");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Complete(v1::Suite& suite) {
   if (!IsName(suite.name())) {
     return Invalid("its name must be 1 to ", kMaxNameBytes, " bytes of printable text");
@@ -186,6 +204,7 @@ absl::Status Complete(v1::Suite& suite) {
 
   RETURN_IF_ERROR(CheckMatrix(suite));
   RETURN_IF_ERROR(CheckNeeds(suite));
+  RETURN_IF_ERROR(CheckNotInputs(suite));
 
   if (!suite.has_setup_timeout()) *suite.mutable_setup_timeout() = ToDuration(3600);
   if (!suite.has_setup_max_age()) *suite.mutable_setup_max_age() = ToDuration(7 * 24 * 3600);

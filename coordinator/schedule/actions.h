@@ -7,6 +7,7 @@
 
 #include "coordinator/history.h"
 #include "muster/v1/checkpoint.pb.h"
+#include "muster/v1/records.pb.h"
 #include "muster/v1/worker_service.pb.h"
 
 namespace muster {
@@ -34,6 +35,10 @@ struct Actions {
   std::vector<Baseline> baselines;
   // These have their lists, or will get none. Answer each with Scheduler::ReceiveHistory.
   std::vector<LegId> histories_wanted;
+  // These have `reuse`. Answer each with Scheduler::ReceiveRecords.
+  std::vector<std::pair<LegId, RecordQuery>> records_wanted;
+  // Of legs that have ended.
+  std::vector<v1::RecordList> record_lists;
   // Their leases ran out, and the scheduler has forgotten them.
   std::vector<WorkerId> expired;
   size_t lost_leases = 0;  // The slots that those held.

@@ -43,6 +43,7 @@ ActiveLeg::ActiveLeg(ActiveRun& owner, const v1::Leg& summary, const Policy& pol
       leg(run.id, run.spec, summary, run.submitted_at, actions),
       dispatcher(leg, table, actions),
       controller(leg, dispatcher, table, actions),
+      records(run.summary, leg, actions),
       placement(policy, fleet, run.spec.trigger(), *Selector::Parse(summary.on()), leg.suite(),
                 leg.id()) {}
 
@@ -116,6 +117,12 @@ v1::Run PlanRun(const v1::RunSpec& spec, const Policy& policy, const Ledger& led
                 const Fleet& fleet) {
   v1::Run run = ExpandLegs(spec);
   for (std::string& warning : policy.Warnings(spec.trigger())) run.add_warnings(std::move(warning));
+  const auto ignores_reuse = [&](const v1::Suite& one) {
+    return one.reuse() && !Reuses(spec, one);
+  };
+  if (!spec.trial() && std::ranges::any_of(spec.suites(), ignores_reuse)) {
+    run.add_warnings("reuse is off, since --repeat and --recheck are there to run tests");
+  }
   SetFindings(ReviewRules(spec, {}), run);
   bool any_planned = false;
   for (v1::Leg& leg : *run.mutable_legs()) {

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "coordinator/schedule/fleet/placement.h"
 #include "coordinator/schedule/leg/leg_controller.h"
+#include "coordinator/schedule/leg/record_keeper.h"
 
 // What the scheduler holds of each run that is not over.
 namespace muster {
@@ -26,6 +27,7 @@ struct ActiveLeg {
   Leg leg;
   Dispatcher dispatcher;
   LegController controller;
+  RecordKeeper records;
   Placement placement;
   std::optional<double> unserved_since;  // While no worker can serve it.
   // Those in which it has had a slot. Its run counts against their max_runs while it lasts.

@@ -40,6 +40,9 @@ void Scheduler::Activate(ActiveRun& run) {
     legs_[active->leg.id()] = active.get();
     agenda_.Wake(active->leg.id());
     ++run.unfinished;
+    if (active->records.awaits_lists()) {
+      actions_.records_wanted.emplace_back(active->leg.id(), active->records.Query());
+    }
   }
   if (run.unfinished == 0) ended_.push_back(run.id);
 }
@@ -79,9 +82,18 @@ void Scheduler::ReceiveHistory(LegId leg, LegHistory history) {
   ActiveLeg* active = FindLeg(leg);
   if (active == nullptr) return;
   active->leg.ReceiveHistory(std::move(history), std::max<size_t>(active->slots(), 1));
+  active->records.ApplySpoiled();
   agenda_.Wake(leg);
   agenda_.DevicesFreed();  // From now on its slots may give way.
   Wake(active->run.StopAtMaxTests());
+}
+
+void Scheduler::ReceiveRecords(LegId leg,
+                               const absl::StatusOr<std::vector<v1::RecordList>>& lists) {
+  ActiveLeg* active = FindLeg(leg);
+  if (active == nullptr) return;
+  active->records.ReceiveLists(lists);
+  agenda_.Wake(leg);
 }
 
 void Scheduler::Resume(StoredRun stored) {
@@ -91,7 +103,9 @@ void Scheduler::Resume(StoredRun stored) {
   for (const auto& active : run.legs) {
     const uint32_t index = active->leg.summary().index();
     active->controller.Restore(stored.notes[index]);
+    active->records.Restore(stored.notes[index]);
     active->leg.Restore(std::move(stored.notes[index]), std::move(stored.histories[index]));
+    active->records.ApplySpoiled();
     active->dispatcher.BeginRecovery(options_.term);
   }
 }
@@ -243,6 +257,7 @@ void Scheduler::Receive(WorkerId id, v1::Report report, double now) {
     const bool closed = report.has_closed(), returned = report.has_returned();
     if (closed) agenda_.DevicesFreed();
     ActiveLeg& active = *legs_.at(leg);
+    active.records.Observe(report, active.controller.Has(*slot));
     if (active.controller.Has(*slot)) {
       agenda_.Wake(leg);
       pressing_.insert(leg);
@@ -353,6 +368,7 @@ void Scheduler::WaitOrStop(ActiveLeg& active, double now) {
 }
 
 void Scheduler::FinishLeg(ActiveLeg& active, double now) {
+  if (active.controller.ended()) active.records.Finish();
   active.leg.Finish(active.controller.ended(), now);
   for (const WorkerId worker : active.workspaces) {
     v1::Order::Forget& forget = *actions_.NewOrder(worker, 0).mutable_forget();
@@ -386,8 +402,11 @@ void Scheduler::AdvanceLeg(ActiveLeg& active, double now) {
   TakeOutBadWorkers(active, now);
   active.dispatcher.Advance(now, fleet_.ExtraGatherSeconds());
   if (active.slots() == 0) {
+    if (!active.dispatcher.recovering() && !active.leg.stopped()) active.leg.tracker().Reuse();
     // A leg that waits for its history may turn out to need no slot.
-    if (!active.leg.drained() && !active.leg.awaits_history()) WaitOrStop(active, now);
+    if (!active.leg.drained() && !active.leg.awaits_history() && !active.records.awaits_lists()) {
+      WaitOrStop(active, now);
+    }
     if (active.leg.AskForHistory()) actions_.histories_wanted.push_back(active.leg.id());
   }
   AdvanceController(active, now);

@@ -44,6 +44,8 @@ class Scheduler {
   void Cancel(RunId id, const std::string& reason = "the run was cancelled");
   // Answers Actions::histories_wanted. The leg may have finished since.
   void ReceiveHistory(LegId leg, LegHistory history);
+  // Answers Actions::records_wanted, likewise.
+  void ReceiveRecords(LegId leg, const absl::StatusOr<std::vector<v1::RecordList>>& lists);
 
   // Takes up what an earlier coordinator left. For each run, call Resume, then Replay for each
   // event of its log, and then EndReplay; or Discard, if that fails. Then resume the workers, which

@@ -64,6 +64,15 @@ void Core::FetchHistory(LegId id) {
       });
 }
 
+void Core::FetchRecords(LegId leg, RecordQuery query) {
+  reader_.Post([alive = std::weak_ptr(alive_), leg,
+                query = std::move(query)](const absl::StatusOr<Store*>& store) {
+    return [alive, leg, lists = store.ok() ? (*store)->records().Read(query) : store.status()] {
+      if (const auto scheduler = alive.lock()) (*scheduler)->ReceiveRecords(leg, lists);
+    };
+  });
+}
+
 v1::Run Core::Plan(const NewRun& run) const {
   v1::Run plan = scheduler_.Plan(run.spec);
   plan.MergeFrom(run.facts);
@@ -263,6 +272,7 @@ void Core::Receive(Sessions::Stream& stream, v1::ServeRequest request) {
 
 void Core::Record(Actions& actions) {
   for (Actions::Baseline& baseline : actions.baselines) journal_.Append(std::move(baseline));
+  for (v1::RecordList& list : actions.record_lists) journal_.Append(std::move(list));
   if (options_.embedded) return;  // It has no successor.
   for (auto& [id, note] : actions.notes) journal_.Append(id, std::move(note));
   for (const auto& [worker, report] : sessions_.TakeReceipts()) journal_.Receive(worker, report);
@@ -286,6 +296,7 @@ double Core::Step() {
   metrics_.ObserveLostLeases(actions.lost_leases);
   for (auto& [worker, order] : actions.orders) sessions_.Send(worker, std::move(order));
   for (const LegId& leg : actions.histories_wanted) FetchHistory(leg);
+  for (auto& [leg, query] : actions.records_wanted) FetchRecords(leg, std::move(query));
   Record(actions);
   if (!journal_.IsUrgent()) sessions_.Flush(now);  // These orders need not wait for the disk.
   if (options_.keeps_gauges) metrics_.RefreshGauges(scheduler_, now, journal_.IsUrgent());

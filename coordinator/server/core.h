@@ -58,8 +58,9 @@ class Core {
   double Step();
 
  private:
-  // Has the reader fetch it, and hands it to the scheduler when it comes.
+  // These have the reader fetch it, and hand it to the scheduler when it comes.
   void FetchHistory(LegId leg);
+  void FetchRecords(LegId leg, RecordQuery query);
   v1::Run Submit(RunId id, v1::Run plan, const v1::RunSpec& spec, double submitted_at);
   absl::Status Resume(const v1::Run& run);
   // Steps, and returns whether what was decided is stored.

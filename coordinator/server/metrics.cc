@@ -55,8 +55,13 @@ struct Metrics::Families {
   Family<Counter>& runs = NewCounter("muster_runs_total", "Finished runs, by status.");
   Family<Counter>& legs = NewCounter("muster_legs_total", "Legs of finished runs, by status.");
   Family<Counter>& tests = NewCounter("muster_tests_total", "Finished tests, by outcome.");
-  // Finding one by its labels would cost more than storing the result.
-  std::map<std::tuple<std::string, bool, v1::Outcome>, Counter*> test_counters;
+  // Finding one by its labels would cost more than storing the result. Reused tests have no
+  // outcome here, and a second counter for their seconds.
+  std::map<std::tuple<std::string, bool, v1::Outcome>, std::pair<Counter*, Counter*>> test_counters;
+  Family<Counter>& reused_seconds =
+      NewCounter("muster_reused_seconds_total", "What reused tests took when they last ran.");
+  Family<Counter>& audits = NewCounter("muster_reuse_audits_total",
+                                       "Tests that main ran though they were reusable, by result.");
   Family<Counter>& verdicts = NewCounter("muster_verdicts_total", "Tests that failed, by verdict.");
   Family<Counter>& lost =
       NewCounter("muster_lost_attempts_total", "Attempts whose worker went away.");
@@ -82,6 +87,7 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
                             v1::STATUS_WITHHELD, v1::STATUS_CANCELLED}) {
     families_->runs.Add(Marked(false, {{"status", Name(status)}}));
   }
+  families_->audits.Add(Marked(false, {{"result", "missed"}}));
   for (v1::Verdict verdict :
        {v1::VERDICT_NEW, v1::VERDICT_FLAKY, v1::VERDICT_BROKEN_ON_MAIN, v1::VERDICT_KNOWN}) {
     families_->verdicts.Add(Marked(false, {{"verdict", Name(verdict)}}));
@@ -97,13 +103,17 @@ void Metrics::Observe(const v1::Run& run, const v1::RunEvent& event) {
     if (result.attempt().outcome() == v1::OUTCOME_LOST) {
       families_->lost.Add(On(leg.hardware(), leg.simulated())).Increment();
     } else if (result.outcome() != v1::OUTCOME_UNSPECIFIED) {
-      Counter*& counter =
-          families_->test_counters[{leg.hardware(), leg.simulated(), result.outcome()}];
-      if (counter == nullptr) {
-        counter = &families_->tests.Add(
-            On(leg.hardware(), leg.simulated(), {{"outcome", Name(result.outcome())}}));
+      const v1::Outcome own = result.has_reused() ? v1::OUTCOME_UNSPECIFIED : result.outcome();
+      auto& [count, seconds] = families_->test_counters[{leg.hardware(), leg.simulated(), own}];
+      if (count == nullptr) {
+        const std::string outcome = result.has_reused() ? "reused" : Name(own);
+        count = &families_->tests.Add(On(leg.hardware(), leg.simulated(), {{"outcome", outcome}}));
+        if (result.has_reused()) {
+          seconds = &families_->reused_seconds.Add(On(leg.hardware(), leg.simulated()));
+        }
       }
-      counter->Increment();
+      count->Increment();
+      if (seconds != nullptr) seconds->Increment(result.reused().attempt().seconds());
     }
     if (result.outcome() != v1::OUTCOME_UNSPECIFIED &&
         result.verdict() != v1::VERDICT_UNSPECIFIED) {
@@ -123,6 +133,12 @@ void Metrics::Observe(const v1::Run& run, const v1::RunEvent& event) {
       families_->legs.Add(On(leg.hardware(), leg.simulated(), {{"status", Name(leg.status())}}))
           .Increment();
       simulated |= leg.simulated();
+      if (!leg.has_audit()) continue;
+      for (const auto& [word, count] :
+           {std::pair("held", leg.audit().tests() - leg.audit().misses()),
+            {"missed", leg.audit().misses()}}) {
+        families_->audits.Add(Marked(leg.simulated(), {{"result", word}})).Increment(count);
+      }
     }
     families_->runs.Add(Marked(simulated, {{"status", Name(event.run().status())}})).Increment();
   }

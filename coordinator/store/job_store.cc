@@ -9,6 +9,7 @@
 #include "common/model/suite_spec.h"
 #include "coordinator/short_key.h"
 #include "coordinator/store/history_file.h"
+#include "coordinator/store/packed_records.h"
 
 namespace muster {
 namespace {
@@ -85,15 +86,19 @@ class LivingTests {
 
 absl::StatusOr<JobStore> JobStore::Create(const v1::HistoryFile& history,
                                           const v1::Trigger& trigger) {
-  ASSIGN_OR_RETURN(ScratchDirectory folder,
-                   ScratchDirectory::Create(GetEnv("TMPDIR").empty() ? "/tmp" : GetEnv("TMPDIR")));
+  ASSIGN_OR_RETURN(ScratchDirectory folder, ScratchDirectory::Create(TemporaryFolder()));
   ASSIGN_OR_RETURN(std::unique_ptr<Database> owned, OpenSqlite(folder.path() + "/muster.db"));
   Database& database = *owned;
   ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(std::move(owned)));
   RETURN_IF_ERROR(store->Migrate());
   RETURN_IF_ERROR(ImportHistory(history, MainRefOf(trigger), database));
-  return JobStore(std::move(folder), std::move(store), database);
+  JobStore self(std::move(folder), std::move(store), database);
+  BlobDirectory blobs = self.blobs();
+  RETURN_IF_ERROR(UnpackRecords(history.reuse(), self.store_->records(), blobs));
+  return self;
 }
+
+BlobDirectory JobStore::blobs() const { return {directory() + "/blobs", UINT64_MAX, 0}; }
 
 absl::Status JobStore::Describe(const std::string& name, v1::JobRecord& record) {
   ASSIGN_OR_RETURN(const int64_t id, ParseRunName(name));
@@ -102,6 +107,8 @@ absl::Status JobStore::Describe(const std::string& name, v1::JobRecord& record) 
     if (!event.has_output()) *record.add_events() = std::move(event);
     return absl::OkStatus();
   }));
+  BlobDirectory own = blobs();
+  ASSIGN_OR_RETURN(*record.mutable_reuse(), PackRecords(store_->records(), own, id));
   ASSIGN_OR_RETURN(const v1::Run run, store_->GetRun(id));
   for (const v1::Leg& leg : run.legs()) {
     const HistoryKey key = HistoryKeyOf(run, leg);
@@ -136,9 +143,14 @@ absl::StatusOr<v1::HistoryFile> JobStore::Absorb(const v1::Run& run, Jobs jobs) 
     }
     return absl::OkStatus();
   }));
-  return ExportHistory(database_, [&](const HistoryKey& key, const std::string& test) {
+  const auto wanted = [&](const HistoryKey& key, const std::string& test) {
     return living.MayHave(key, test);
-  });
+  };
+  ASSIGN_OR_RETURN(v1::HistoryFile file, ExportHistory(database_, wanted));
+  BlobDirectory own = blobs();
+  RETURN_IF_ERROR(UnpackRecords(JoinRecords(jobs), store_->records(), own));
+  ASSIGN_OR_RETURN(*file.mutable_reuse(), PackRecords(store_->records(), own, /*only_run=*/0));
+  return file;
 }
 
 }  // namespace muster

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/base/files.h"
+#include "common/blobs/blob_directory.h"
 #include "coordinator/store/store.h"
 #include "muster/v1/job_files.pb.h"
 
@@ -18,7 +19,7 @@ class JobStore {
 
   // The state directory for the job's coordinator.
   const std::string& directory() const { return folder_.path(); }
-  // Copies that run's spec, log and baselines.
+  // Copies that run's spec, log, baselines and records.
   absl::Status Describe(const std::string& run, v1::JobRecord& record);
 
   // Adds the results of all the jobs of a run, and gives the history that follows.
@@ -28,6 +29,9 @@ class JobStore {
  private:
   JobStore(ScratchDirectory folder, std::unique_ptr<Store> store, Database& database)
       : folder_(std::move(folder)), store_(std::move(store)), database_(database) {}
+
+  // Where the job's coordinator keeps them.
+  BlobDirectory blobs() const;
 
   ScratchDirectory folder_;
   std::unique_ptr<Store> store_;

@@ -70,7 +70,7 @@ absl::Status Journal::Write() {
     RETURN_IF_ERROR(history.WriteBaseline(baseline.run, run, run.legs(baseline.leg), baseline.tests,
                                           baseline.extent));
   }
-
+  for (const v1::RecordList& list : record_lists_) RETURN_IF_ERROR(store_.records().Write(list));
   return absl::OkStatus();
 }
 
@@ -81,6 +81,7 @@ absl::Status Journal::Commit() {
   workers_.clear();
   receipts_.clear();
   baselines_.clear();
+  record_lists_.clear();
   for (const RunId id : std::exchange(pending_runs_, {})) {
     OpenRun& run = runs_.at(id);
     run.before_latest = std::exchange(run.stored, run.position);

@@ -23,6 +23,10 @@ class Journal {
   // A run's first event must be a `run`, unless the run was resumed.
   void Append(RunId run, v1::RunEvent event);
   void Append(Actions::Baseline baseline) { baselines_.push_back(std::move(baseline)); }
+  void Append(v1::RecordList list) {
+    record_lists_.push_back(std::move(list));
+    urgent_ = true;
+  }
   // `history` has been given the log up to `position`.
   void Resume(RunId run, v1::Run summary, uint64_t position, HistoryBatches history = {});
 
@@ -70,6 +74,7 @@ class Journal {
   std::map<RunId, OpenRun> runs_;
 
   std::vector<Actions::Baseline> baselines_;
+  std::vector<v1::RecordList> record_lists_;
   std::vector<std::pair<RunId, v1::LegNote>> notes_;
   std::map<WorkerId, std::optional<v1::WorkerRecord>> workers_;
   std::map<WorkerId, uint64_t> receipts_;

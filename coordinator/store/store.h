@@ -12,6 +12,7 @@
 #include "coordinator/store/database.h"
 #include "coordinator/store/event_row.h"
 #include "coordinator/store/history_store.h"
+#include "coordinator/store/record_store.h"
 #include "muster/v1/run.pb.h"
 
 namespace muster {
@@ -22,7 +23,7 @@ absl::StatusOr<int64_t> ParseRunName(const std::string& name);
 // Runs, their logs and the tests' history. Embedded runs may share one SQLite file at once.
 class Store {
  public:
-  static constexpr int64_t kVersion = 4;
+  static constexpr int64_t kVersion = 5;
 
   // SQLite in that directory, which is created and migrated if need be.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& directory);
@@ -72,6 +73,7 @@ class Store {
 
   Checkpoints checkpoints() { return Checkpoints(*database_); }
   HistoryStore history() { return HistoryStore(*database_); }
+  RecordStore records() { return RecordStore(*database_); }
 
   absl::StatusOr<Ledger> ReadLedger(int64_t day);
   absl::Status WriteLedger(int64_t day, const Ledger& ledger);

@@ -7,27 +7,15 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstring>
 
 #include "absl/strings/numbers.h"
+#include "worker/process/envelope.h"
 #include "worker/process/supervisor.h"
 
 namespace muster {
 namespace {
 
-constexpr size_t kMaxDescriptors = 5;
 int launcher_socket = -1;
-
-// A message of one byte, with room for descriptors.
-struct Envelope {
-  explicit Envelope(size_t descriptors) {
-    header.msg_controllen = CMSG_SPACE(descriptors * sizeof(int));
-  }
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) char control[CMSG_SPACE(kMaxDescriptors * sizeof(int))] = {};
-  msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control};
-};
 
 // All but `kept` and the standard streams. glibc 2.28 has no closefrom.
 void CloseOtherDescriptors(int kept) {
@@ -56,14 +44,13 @@ void CloseOtherDescriptors(int kept) {
   CloseOtherDescriptors(socket);
 
   while (true) {
-    Envelope envelope(kMaxDescriptors);
-    if (TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC)) <= 0) _exit(0);
-    const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
-    if (rights == nullptr) continue;
-    std::vector<int> descriptors((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-    std::memcpy(descriptors.data(), CMSG_DATA(rights), descriptors.size() * sizeof(int));
+    char byte = 0;
+    Envelope envelope(&byte, 1);
+    if (TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.header(), MSG_CMSG_CLOEXEC)) <= 0) _exit(0);
+    const std::vector<int> descriptors = envelope.Descriptors();
+    if (descriptors.empty()) continue;
     // Some are missing if this process had no room for them. The worker then sees the socket close.
-    if ((envelope.header.msg_flags & MSG_CTRUNC) == 0 && fork() == 0) {
+    if ((envelope.header().msg_flags & MSG_CTRUNC) == 0 && fork() == 0) {
       close(socket);
       Supervise(descriptors);
     }
@@ -92,13 +79,9 @@ absl::Status LaunchSupervisor(const std::vector<int>& descriptors) {
 }
 
 absl::Status SendDescriptors(int socket, const std::vector<int>& descriptors) {
-  Envelope envelope(descriptors.size());
-  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(descriptors.size() * sizeof(int));
-  std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size() * sizeof(int));
-  if (TEMP_FAILURE_RETRY(sendmsg(socket, &envelope.header, MSG_NOSIGNAL)) < 0) {
+  char byte = 0;
+  Envelope envelope(&byte, 1);
+  if (TEMP_FAILURE_RETRY(sendmsg(socket, &envelope.Enclose(descriptors), MSG_NOSIGNAL)) < 0) {
     return absl::ErrnoToStatus(errno, "cannot reach the process that starts runners");
   }
   return absl::OkStatus();

@@ -11,6 +11,7 @@
 
 #include "common/base/duration.h"
 #include "common/base/status.h"
+#include "worker/process/envelope.h"
 #include "worker/process/launcher.h"
 #include "worker/process/line_buffer.h"
 
@@ -23,16 +24,33 @@ constexpr int kMaxReadsInDrain = 32;
 constexpr int kLaunchMilliseconds = 60'000;
 
 // Gives the supervisor's id. Its failures are the worker's, whatever the errno.
-absl::StatusOr<pid_t> AwaitLaunch(int control) {
+absl::StatusOr<pid_t> AwaitLaunch(int control, const Command& command) {
   pollfd answer = {control, POLLIN};
   Launch launch;
+  Envelope envelope(&launch, sizeof launch);
   if (TEMP_FAILURE_RETRY(poll(&answer, 1, kLaunchMilliseconds)) != 1 ||
-      recv(control, &launch, sizeof launch, MSG_WAITALL) != sizeof launch) {
+      recvmsg(control, &envelope.header(), MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof launch) {
     return absl::UnavailableError("cannot start a supervisor");
   }
-  if (launch.error == 0) return launch.supervisor;
-  return absl::UnavailableError(
-      absl::StrCat("cannot start a process: ", std::strerror(launch.error)));
+  const std::vector<int> enclosed = envelope.Descriptors();
+  Descriptor listener(enclosed.empty() ? -1 : enclosed[0]);
+  const bool filtered = command.on_listener && command.fork_server < 0;
+  // Without its listener, every call of a filtered process would fail.
+  if (launch.error == 0 && filtered && launch.filter_error == 0 && !listener.valid()) {
+    launch.error = EMFILE;
+  }
+  if (launch.error != 0) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot start a process: ", std::strerror(launch.error)));
+  }
+  if (filtered && listener.valid()) {
+    command.on_listener(std::move(listener));
+  } else if (filtered) {
+    command.on_listener(absl::UnavailableError(absl::StrCat(
+        "cannot observe processes, which takes seccomp's user notification and Linux 5.9: ",
+        std::strerror(launch.filter_error))));
+  }
+  return launch.supervisor;
 }
 
 }  // namespace
@@ -69,7 +87,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(Command command, OnOutpu
   if (!WriteAll(control.get(), EncodeCommand(command))) {
     return absl::ErrnoToStatus(errno, "cannot start a supervisor");
   }
-  ASSIGN_OR_RETURN(const pid_t supervisor, AwaitLaunch(control.get()));
+  ASSIGN_OR_RETURN(const pid_t supervisor, AwaitLaunch(control.get(), command));
   return std::unique_ptr<Process>(new Process(command, supervisor, std::move(control),
                                               std::move(output.ours), std::move(on_output)));
 }

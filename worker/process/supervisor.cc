@@ -22,7 +22,9 @@
 #include "absl/strings/str_split.h"
 #include "common/base/duration.h"
 #include "common/base/files.h"
+#include "worker/inputs/filter.h"
 #include "worker/process/descendants.h"
+#include "worker/process/envelope.h"
 
 namespace muster {
 namespace {
@@ -40,8 +42,8 @@ constexpr double kLeakSeconds = 0.2;
 constexpr double kKillSeconds = 10;
 constexpr int kWatchMilliseconds = 200;
 
-// The command as strings that end in NUL: limits, account, directory, program, argument count,
-// arguments, variables.
+// The command as strings that end in NUL: limits, account, whether it is filtered, directory,
+// program, argument count, arguments, variables.
 std::vector<char*> ReadCommand(int control, std::string& bytes) {
   uint64_t size = 0;
   if (recv(control, &size, sizeof size, MSG_WAITALL) != sizeof size) _exit(1);
@@ -62,8 +64,12 @@ bool Become(const char* account) {
                          setuid(ids[0]) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
 }
 
-void SendLaunch(int control, const Launch& launch) {
-  send(control, &launch, sizeof launch, MSG_NOSIGNAL);
+void SendLaunch(int control, Launch launch) { send(control, &launch, sizeof launch, MSG_NOSIGNAL); }
+
+void SendLaunchFiltered(int control, Launch launch) {
+  const Descriptor listener(InstallFilter());
+  if (!listener.valid()) return SendLaunch(control, {launch.supervisor, 0, errno});
+  SendUnobserved(control, Envelope(&launch, sizeof launch).Enclose({listener.get()}));
 }
 
 [[noreturn]] void FailLaunch(int control) {
@@ -78,7 +84,8 @@ void SendLaunch(int control, const Launch& launch) {
   // A test may open its output again, as /dev/stdout.
   if (*strings[0] != '\0') fchmod(descriptors[1], 0666);
   if (!Become(strings[0])) FailLaunch(descriptors[0]);
-  strings.erase(strings.begin());
+  const bool filtered = *strings[1] != '\0';
+  strings.erase(strings.begin(), strings.begin() + 2);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   sigset_t none;
   sigemptyset(&none);
@@ -91,7 +98,7 @@ void SendLaunch(int control, const Launch& launch) {
     fd = moved;
   }
   // From here, so that it has been sent before the command can kill its parent.
-  SendLaunch(descriptors[0], {.supervisor = getppid()});
+  (filtered ? SendLaunchFiltered : SendLaunch)(descriptors[0], {.supervisor = getppid()});
   dup2(descriptors[1], STDOUT_FILENO);
   dup2(descriptors[1], STDERR_FILENO);
   for (size_t i = 2; i < descriptors.size(); ++i) {
@@ -267,6 +274,7 @@ std::string EncodeCommand(const Command& command) {
   add(account ? absl::StrCat(account->user, " ", account->group, " ",
                              absl::StrJoin(account->groups, " "))
               : "");
+  add(command.on_listener ? "filtered" : "");
   add(command.directory);
   add(command.program);
   add(absl::StrCat(command.arguments.size()));

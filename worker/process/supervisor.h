@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "common/base/files.h"
 #include "worker/process/account.h"
 #include "worker/process/environment.h"
 #include "worker/process/secrets.h"
@@ -32,11 +34,16 @@ struct Command {
   Secrets secrets;  // Masked in its output.
   // If set, the socket of a ForkServer, which starts it. The rest is then as that one was told.
   int fork_server = -1;
+  // If set, it runs under InstallFilter, and this gets that one's descriptor. If there can be none,
+  // this gets the reason, and it runs unfiltered.
+  std::function<void(absl::StatusOr<Descriptor>)> on_listener;
 };
 
 struct Launch {
   pid_t supervisor = 0;
   int error = 0;  // The errno, if the command got no process.
+  // The errno, if it was to be filtered and is not. Otherwise the descriptor comes with this.
+  int filter_error = 0;
 };
 
 struct Exit {

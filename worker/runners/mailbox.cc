@@ -121,9 +121,31 @@ bool Mailbox::HasTests() const {
   return !plain_.empty() || !fresh_.empty();
 }
 
+const std::deque<LeasedTest>* Mailbox::LineFor(bool fresh_process) const {
+  const std::deque<LeasedTest>& tests = fresh_process && !fresh_.empty() ? fresh_ : plain_;
+  if (tests.empty() || (needs_new_process_ && !fresh_process)) return nullptr;
+  return !fits_ || fits_(tests.front().id) ? &tests : nullptr;
+}
+
+bool Mailbox::HasTestFor(bool fresh_process) const {
+  const std::lock_guard lock(mutex_);
+  return LineFor(fresh_process) != nullptr;
+}
+
 bool Mailbox::HasOnlyFreshTests() const {
   const std::lock_guard lock(mutex_);
-  return plain_.empty() ? !fresh_.empty() : needs_new_process_;
+  return !(plain_.empty() && fresh_.empty()) && LineFor(/*fresh_process=*/false) == nullptr;
+}
+
+std::optional<std::string> Mailbox::NextForNewProcess() const {
+  const std::lock_guard lock(mutex_);
+  const std::deque<LeasedTest>& tests = fresh_.empty() ? plain_ : fresh_;
+  return tests.empty() ? std::nullopt : std::optional(tests.front().id);
+}
+
+void Mailbox::Confine(TestFilter fits) {
+  const std::lock_guard lock(mutex_);
+  fits_ = std::move(fits);
 }
 
 std::set<std::string> Mailbox::left_out() const {
@@ -138,8 +160,9 @@ void Mailbox::LeaveOut(const std::string& path) {
 
 std::optional<LeasedTest> Mailbox::Start(bool fresh_process) {
   const std::lock_guard lock(mutex_);
-  std::deque<LeasedTest>& tests = fresh_process && !fresh_.empty() ? fresh_ : plain_;
-  if (closing_ || tests.empty() || (needs_new_process_ && !fresh_process)) return std::nullopt;
+  const std::deque<LeasedTest>* line = LineFor(fresh_process);
+  if (closing_ || line == nullptr) return std::nullopt;
+  std::deque<LeasedTest>& tests = line == &fresh_ ? fresh_ : plain_;
   needs_new_process_ = false;
   LeasedTest test = std::move(tests.front());
   tests.pop_front();
@@ -170,7 +193,7 @@ int Mailbox::offer_descriptor() const {
 
 size_t Mailbox::Offer() {
   const std::lock_guard lock(mutex_);
-  if (!closing_ && !needs_new_process_) offers_.Make(plain_);
+  if (!closing_ && !needs_new_process_) offers_.Make(plain_, fits_);
   return offers_.open().size();
 }
 
@@ -191,8 +214,14 @@ std::string Mailbox::Shorten(std::string_view text, size_t limit) const {
 }
 
 void Mailbox::Report(v1::Report report) const {
+  if (report.has_error() && witness_ != nullptr) witness_->SeeError();
   report.set_slot(slot_);
   reporter_(std::move(report));
+}
+
+void Mailbox::ReportResult(const std::string& id, v1::Report report) const {
+  if (witness_ != nullptr) witness_->SeeResult(id, report.result().attempt());
+  Report(std::move(report));
 }
 
 void Mailbox::ReportStarted(const LeasedTest& test) const {
@@ -240,6 +269,7 @@ void Mailbox::ReportWarning(const std::string& message) const {
 }
 
 void Mailbox::ReportListing(v1::Report::Listing listing) const {
+  if (witness_ != nullptr) witness_->SeeListing(listing);
   v1::Report page;
   page.mutable_listing()->set_first(true);
   size_t bytes = 0;

@@ -20,6 +20,14 @@ namespace muster {
 class Mailbox {
  public:
   using Reporter = std::function<void(v1::Report)>;
+  // Sees what the slot's own thread reports, before it goes out.
+  class Witness {
+   public:
+    virtual ~Witness() = default;
+    virtual void SeeResult(const std::string& id, const v1::Attempt& attempt) = 0;
+    virtual void SeeError() = 0;
+    virtual void SeeListing(v1::Report::Listing& listing) = 0;
+  };
 
   Mailbox(uint64_t slot, Reporter reporter, Secrets secrets = {});
   // Whether it got the descriptors that it needs.
@@ -52,8 +60,14 @@ class Mailbox {
   bool CountFailure();
   bool TakeListRequest();
   bool HasTests() const;
+  // Whether Start would give one, were the slot not closing.
+  bool HasTestFor(bool fresh_process) const;
   // Whether it has tests, but none for a process that has already run one.
   bool HasOnlyFreshTests() const;
+  // The id of the test that a new process would get.
+  std::optional<std::string> NextForNewProcess() const;
+  // From now on the process can run only the tests with such ids; or any, if that is null.
+  void Confine(TestFilter fits);
   std::set<std::string> left_out() const;
   void LeaveOut(const std::string& path);
 
@@ -81,7 +95,9 @@ class Mailbox {
   // Masks the secrets, and then clips.
   std::string Shorten(std::string_view text, size_t limit) const;
 
+  void set_witness(Witness* witness) { witness_ = witness; }
   void Report(v1::Report report) const;
+  void ReportResult(const std::string& id, v1::Report report) const;
   void ReportStarted(const LeasedTest& test) const;
   void ReportError(v1::ErrorKind kind, const std::string& message, const std::string& output = "",
                    const std::string& path = "") const;
@@ -94,10 +110,14 @@ class Mailbox {
   void ReportListing(v1::Report::Listing listing) const;
 
  private:
+  // The line from which such a process gets its next test, if it gets one. Call it with the lock.
+  const std::deque<LeasedTest>* LineFor(bool fresh_process) const;
+
   const uint64_t slot_;
   const Reporter reporter_;
   const Secrets secrets_;
   const Descriptor doorbell_;
+  Witness* witness_ = nullptr;
   bool has_results_ = false;
   bool cut_short_ = false;
   size_t output_bytes_ = 0;
@@ -106,6 +126,7 @@ class Mailbox {
   std::deque<LeasedTest> plain_;
   std::deque<LeasedTest> fresh_;
   Offers offers_;
+  TestFilter fits_;
   std::set<std::string> left_out_;
   std::optional<v1::NodeInput> input_;
   std::deque<v1::Order::Prepare> prepares_;  // At most one for each of the leg's slots.

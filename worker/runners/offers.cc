@@ -20,9 +20,10 @@ Offers::Offers() {
   reader_ = Descriptor(sockets[1]);
 }
 
-void Offers::Make(std::deque<LeasedTest>& tests) {
+void Offers::Make(std::deque<LeasedTest>& tests, const TestFilter& wanted) {
   while (!tests.empty() && open_.size() < kMaxOpen) {
     const std::string& id = tests.front().id;
+    if (wanted && !wanted(id)) return;
     if (id.size() > kMaxPacketBytes || send(writer_.get(), id.data(), id.size(), 0) < 0) return;
     open_.push_back(std::move(tests.front()));
     tests.pop_front();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -13,6 +14,8 @@ struct LeasedTest {
   std::string id;
   bool fresh_seeds = false;  // As in Shard.
 };
+
+using TestFilter = std::function<bool(const std::string& id)>;
 
 // Tests laid out ahead of a runner, which takes the next without waiting for the worker.
 //
@@ -27,8 +30,9 @@ class Offers {
   // Those on offer, and those that the runner took and has not claimed yet.
   const std::deque<LeasedTest>& open() const { return open_; }
 
-  // Moves tests from the front of `tests`, as many as fit.
-  void Make(std::deque<LeasedTest>& tests);
+  // Moves tests from the front of `tests`, as many as there is room for, up to one that is not
+  // `wanted`.
+  void Make(std::deque<LeasedTest>& tests, const TestFilter& wanted);
   // The runner says that it took this one. Nothing if that was not on offer.
   std::optional<LeasedTest> Claim(const std::string& id);
   // Puts those that the runner has not taken back in front of `tests`.

@@ -77,7 +77,7 @@ void ProcessRecord::Send(const LeasedTest& test, v1::Attempt attempt, std::optio
   if (fault) {
     for (const std::string& id : recent_) result.add_preceded_by(ToUtf8(id));
   }
-  mailbox_.Report(std::move(report));
+  mailbox_.ReportResult(test.id, std::move(report));
 
   recent_.push_back(Masked(mailbox_.secrets(), test.id).substr(0, kRecentIdBytes));
   if (recent_.size() > kRecentTests) recent_.pop_front();

@@ -3,10 +3,12 @@
 #include <csignal>
 
 #include "common/base/status.h"
+#include "worker/reuse/recorder.h"
 #include "worker/runners/gtest/gtest_runner.h"
 #include "worker/runners/jobs/job_runner.h"
 #include "worker/runners/line/kernel_command.h"
 #include "worker/runners/line/line_runner.h"
+#include "worker/runners/pytest/per_file_runner.h"
 #include "worker/runners/pytest/plugin.h"
 
 namespace muster {
@@ -35,6 +37,13 @@ absl::StatusOr<std::unique_ptr<Runner>> MakeRunner(RunnerSetup setup, Mailbox& m
       return std::make_unique<GtestRunner>(std::move(setup), mailbox);
     case v1::RUNNER_KIND_PYTEST:
       RETURN_IF_ERROR(InstallPytestPlugin(setup));
+      if (setup.recorder != nullptr) {
+        setup.command.environment["MUSTER_OBSERVED"] = setup.recorder->places().root();
+        // Ranks must collect alike, so theirs is one record for the whole suite.
+        if (setup.suite.ranks() == 0) {
+          return std::make_unique<PerFileRunner>(std::move(setup), mailbox);
+        }
+      }
       // On SIGINT pytest still tears its fixtures down.
       return std::make_unique<LineRunner>(std::move(setup), mailbox, SIGINT);
     case v1::RUNNER_KIND_CTEST:

@@ -13,6 +13,7 @@
 
 namespace muster {
 
+class Recorder;
 class SessionPart;
 
 using Versions = std::map<std::string, std::string>;
@@ -61,6 +62,10 @@ struct RunnerSetup {
   std::string installed_bin_dir;
   // For a runner with RunnerTraits::has_session; otherwise null.
   SessionPart* session = nullptr;
+  // With Suite.reuse, if anything can be recorded; otherwise null.
+  Recorder* recorder = nullptr;
+  // pytest's processes are forked from one parent, even without Suite.preload.
+  bool forks = false;
 };
 
 // For a process that could not be started: a missing command is the suite's fault, and a lack of

@@ -53,7 +53,8 @@ WorkerStorage::WorkerStorage(const Options& options)
     : credentials_(options.credentials),
       main_(ZoneOf(options, "main", options.main_account ? options.main_account : options.account)),
       other_(ZoneOf(options, "other", options.account)),
-      blobs_(options.state_dir + "/worker-blobs", options.cache_bytes / 5, /*grace_seconds=*/0) {}
+      blobs_(options.state_dir + "/worker-blobs", options.cache_bytes / 5, /*grace_seconds=*/0),
+      digests_(options.state_dir + "/digests") {}
 
 std::shared_ptr<Workspace> WorkerStorage::WorkspaceOf(
     const v1::Lease& lease, const std::vector<std::string>& coordinators) {
@@ -71,8 +72,8 @@ std::shared_ptr<Workspace> WorkerStorage::WorkspaceOf(
         OpenRemoteBlobs(coordinators, credentials_, [give_up](double) { return give_up(); }),
         blobs_, tallies_.blobs);
   };
-  auto workspace =
-      std::make_shared<Workspace>(lease.main() ? main_ : other_, open_blobs, tallies_.environments);
+  auto workspace = std::make_shared<Workspace>(lease.main() ? main_ : other_, open_blobs,
+                                               tallies_.environments, digests_);
   workspaces_[key] = {submission, workspace};
   return workspace;
 }

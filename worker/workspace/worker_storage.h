@@ -49,6 +49,7 @@ class WorkerStorage {
   const TrustZone other_;
   CacheTallies tallies_;
   BlobDirectory blobs_;
+  DigestCache digests_;
   std::map<std::pair<std::string, uint32_t>, Entry> workspaces_;
   std::vector<std::future<void>> removals_;
 };

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "common/base/duration.h"
 #include "common/base/patterns.h"
 #include "common/base/status.h"
+#include "common/base/text.h"
 #include "common/blobs/tree.h"
 #include "common/model/limits.h"
 #include "common/model/runner_traits.h"
@@ -22,25 +22,19 @@ namespace fs = std::filesystem;
 
 constexpr double kForEver = 1e12;
 
-// Replaces the path `from`, where no other name begins or goes on.
-std::string Relocate(const std::string& text, const std::string& from, const std::string& to) {
-  const auto in_name = [](char letter) {
-    return absl::ascii_isalnum(letter) || letter == '_' || letter == '.' || letter == '-';
-  };
-  std::string moved;
-  size_t done = 0;
-  for (size_t at = text.find(from); at != std::string::npos && from != "/";
-       at = text.find(from, at + from.size())) {
-    if ((at > 0 && in_name(text[at - 1])) || in_name(text[at + from.size()])) continue;
-    moved.append(text, done, at - done).append(to);
-    done = at + from.size();
-  }
-  return moved.append(text, done);
-}
-
 std::string Relocate(const std::string& text, const v1::Lease& lease, const std::string& to) {
   const std::string& alias = lease.root_alias();
-  return Relocate(alias.empty() ? text : Relocate(text, alias, lease.root()), lease.root(), to);
+  return ReplacePath(alias.empty() ? text : ReplacePath(text, alias, lease.root()), lease.root(),
+                     to);
+}
+
+// Tests in one folder of a repository may read all of it, and a checkout can be anywhere.
+std::string RepositoryOf(const std::string& folder) {
+  std::error_code ignored;
+  for (fs::path top = folder; top.has_relative_path(); top = top.parent_path()) {
+    if (fs::exists(top / ".git", ignored)) return top;
+  }
+  return folder;
 }
 
 }  // namespace
@@ -84,6 +78,23 @@ absl::Status Workspace::Unpack(const v1::Lease& lease, const Mailbox& mailbox) {
 
 std::string Workspace::Relocated(const std::string& text, const v1::Lease& lease) const {
   return root_.empty() ? text : Relocate(text, lease, root_);
+}
+
+LegRecords& Workspace::Records(const v1::Lease& lease, const Command& command) {
+  std::call_once(has_records_, [&] {
+    const v1::Suite& suite = lease.suite();
+    Places::Options places = {.root = root_.empty() ? RepositoryOf(lease.root()) : root_,
+                              .directory = directory_,
+                              .leg = folder_,
+                              .environment = command.environment,
+                              .not_inputs = {suite.not_inputs().begin(), suite.not_inputs().end()},
+                              .artifacts = {suite.artifacts().begin(), suite.artifacts().end()}};
+    for (const std::string& path : lease.own_files()) {
+      places.own_files.push_back(Relocated(path, lease));
+    }
+    records_.emplace(Places(std::move(places)), digests_, open_blobs_);
+  });
+  return *records_;
 }
 
 void Workspace::Point(const v1::Lease& lease, Command& command) const {

@@ -6,6 +6,7 @@
 
 #include "common/blobs/tree.h"
 #include "worker/process/supervisor.h"
+#include "worker/reuse/leg_records.h"
 #include "worker/runners/mailbox.h"
 #include "worker/workspace/cache_tally.h"
 #include "worker/workspace/cached_blobs.h"
@@ -28,10 +29,12 @@ class Workspace {
  public:
   using OpenBlobs = std::function<std::unique_ptr<CachedBlobs>(const Cancelled&)>;
 
-  Workspace(const TrustZone& zone, OpenBlobs open_blobs, CacheTally& environments)
+  Workspace(const TrustZone& zone, OpenBlobs open_blobs, CacheTally& environments,
+            DigestCache& digests)
       : zone_(zone),
         open_blobs_(std::move(open_blobs)),
         environments_(environments),
+        digests_(digests),
         health_(zone.scratch, zone.check_host) {}
   ~Workspace();
 
@@ -54,6 +57,8 @@ class Workspace {
   const std::string& root() const { return root_; }
   // With that copy's path in place of the client's.
   std::string Relocated(const std::string& text, const v1::Lease& lease) const;
+  // With Suite.reuse. `command` is as Enter has left it.
+  LegRecords& Records(const v1::Lease& lease, const Command& command);
 
  private:
   absl::Status Make(const v1::Lease& lease, const Mailbox& mailbox, Command command);
@@ -64,7 +69,10 @@ class Workspace {
   const TrustZone& zone_;
   const OpenBlobs open_blobs_;
   CacheTally& environments_;
+  DigestCache& digests_;
   LegHealth health_;
+  std::once_flag has_records_;
+  std::optional<LegRecords> records_;
   std::timed_mutex mutex_;  // Guards all below. Only `present_` changes once it is made.
   std::optional<absl::Status> made_;
   std::string folder_;

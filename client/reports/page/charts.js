@@ -72,10 +72,10 @@ function metricPlot(legs, metric) {
       key,
       mark(
         "circle",
-        { cx, cy: row * ROW + 9, r: 3.5, class: colour, opacity: 0.7 },
+        { cx, cy: row * ROW + 9, r: 3.5, class: colour, opacity: test.reused_from ? 0.25 : 0.7 },
         leg,
         test,
-        `${test.id}: ${value}`,
+        `${test.id}: ${value}${test.reused_from ? `, measured in ${test.reused_from}` : ""}`,
       ),
     );
   }

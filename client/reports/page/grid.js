@@ -9,6 +9,7 @@ function toneOf(test) {
 }
 
 function stateOf(test) {
+  if (test.reused_from) return "reused";
   return words((test.verdict !== "new" && test.verdict) || test.outcome || "waiting");
 }
 
@@ -30,7 +31,15 @@ function openTest(leg, test) {
     html("p", { class: "id" }, test.id),
     html("p", {}, span(`pill ${toneOf(test)}`, stateOf(test)), " ", legTitle(leg)),
     html("p", {}, test.evidence?.text ?? test.reason),
-    facts.length > 0 && table(["name", "value"], facts),
+    test.reused_from &&
+      html(
+        "p",
+        {},
+        `It was not run. It ${test.outcome} in ${test.reused_from}, with the same inputs.`,
+      ),
+    test.why && html("p", { class: "faint" }, `It was not reused: ${test.why}.`),
+    facts.length > 0 &&
+      table(["name", test.reused_from ? `value in ${test.reused_from}` : "value"], facts),
     test.attempts.map((attempt, index) => [
       html(
         "h3",

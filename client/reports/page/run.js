@@ -87,6 +87,12 @@ function problemsView() {
 
 function notesView() {
   const notes = [
+    ...run.legs.flatMap((leg) =>
+      (leg.audit?.missed ?? []).map((id) => [
+        span("pill bad", "reuse missed a failure"),
+        ` ${legTitle(leg)}: ${id} would have been reused, and has failed`,
+      ]),
+    ),
     ...(run.warnings ?? []),
     ...run.legs.flatMap((leg) => leg.warnings.map((warning) => `${legTitle(leg)}: ${warning}`)),
     ...(run.rules ?? []).map(

@@ -194,6 +194,7 @@ v1::Lease& Allocator::NewLease(const ActiveLeg& active, const Fleet::DeviceSet& 
   lease.set_cores(CoresOf(set, active.request().resources, sharing));
   lease.set_only_worker(closed_fleet_ || spec.trial());
   *lease.mutable_seeds() = active.leg.summary().seeds();
+  active.records.AddTo(lease);
   return lease;
 }
 
@@ -213,7 +214,9 @@ void Allocator::Open(ActiveLeg& active, const Fleet::DeviceSet& set, double now)
   const SlotId id = next_slot_++;
   v1::Lease& lease = NewLease(active, set, id);
   if (LegController& controller = active.controller; controller.GivesRoles(*set.worker)) {
-    lease.set_role(controller.AssignRole(!controller.has_nodes() && IsOnlySet(active, set)));
+    // With reuse even one slot has many processes, and none of them sees the whole session.
+    lease.set_role(controller.AssignRole(!controller.has_nodes() && !active.leg.suite().reuse() &&
+                                         IsOnlySet(active, set)));
   }
   lease.set_number(slots_.FreeNumber(set));
   RegisterSlot(active, set, id, lease.number(), now);
@@ -317,6 +320,7 @@ void Allocator::Allocate(const std::vector<ActiveLeg*>& legs, bool complete, dou
       continue;
     }
     Leg& leg = active.leg;
+    if (active.records.awaits_lists()) continue;
     if (active.slots() == 0 && !leg.has_list() && !leg.stopped()) leg.Unbind();
     while (const std::optional<WorkerId> suspect = active.dispatcher.WantsSlotOn()) {
       const auto there = [&](WorkerId worker) { return worker == *suspect; };

@@ -309,6 +309,7 @@ void Leg::Finish(bool has_session, double now) {
     if (!evidence_.has_exits) EndTests();
     if (!evidence_.has_exits) log_.AddError(v1::ERROR_KIND_FLEET, kExitNotSeen);
     CompareWithMain();
+    if (auto audit = tracker_.reuse().Audit(tests())) *log_.summary().mutable_audit() = *audit;
   }
   OfferBaseline();
   for (ErrorJudge::Decision& decision : log_.errors().Decide()) {

@@ -203,10 +203,14 @@ void LegController::SumUp() {
   };
   for (TestNumber number = 0; number < leg_.tests().size(); ++number) {
     if (leg_.tests()[number].hidden) continue;
-    make_room(leg_.tests()[number].id.size());
+    const v1::Outcome outcome = leg_.tests()[number].outcome;
+    const v1::Reused* reused =
+        outcome == v1::OUTCOME_NOT_RUN ? nullptr : leg_.tracker().reuse().ResultOf(number);
+    make_room(leg_.tests()[number].id.size() + (reused == nullptr ? 0 : reused->ByteSizeLong()));
     v1::Order::SumUp::Test& test = *page->add_tests();
     test.set_id(leg_.tests()[number].id);
-    test.set_outcome(leg_.tests()[number].outcome);
+    test.set_outcome(outcome);
+    if (reused != nullptr) *test.mutable_reused() = *reused;
   }
   for (const auto& [slot, tree] : journals_) {
     if (tree.empty()) continue;

@@ -24,6 +24,8 @@ bool MayMove(TestState from, TestState to, bool owes_exit) {
       return to == kQueued || to == kAwaitingRetry || to == kAwaitingGpu || to == kDone;
     case kHeld:
       return to != kListed && to != kLeased;
+    case kReusable:
+      return to == kQueued || to == kAwaitingGpu || to == kDone;
     case kDone:
       return owes_exit && (to == kQueued || to == kAwaitingGpu);
   }
@@ -43,7 +45,8 @@ void TestTable::Move(TestNumber test, TestState to) {
   const TestState from = std::exchange(states_[test], to);
   --counts_[static_cast<size_t>(from)];
   ++counts_[static_cast<size_t>(to)];
-  if (from == kDone && to != kDone) estimates_.Reopen(test);
+  if ((from == kDone && to != kDone) || from == kReusable) estimates_.Reopen(test);
+  if (to == kReusable) estimates_.Finish(test, std::nullopt);
   if (!recovering_ && !MayMove(from, to, tests_[test].owes_exit)) {
     fault_ = absl::StrCat("a bug in the coordinator moved ", tests_[test].id, " from state ",
                           static_cast<int>(from), " to ", static_cast<int>(to));

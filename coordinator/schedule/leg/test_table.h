@@ -20,6 +20,7 @@ enum class TestState : uint8_t {
   kAwaitingGpu,    // It waits for a slot that has its GPU to itself.
   kLeased,         // A slot holds it.
   kHeld,           // Its attempts are over, and the bad worker detector holds its outcome back.
+  kReusable,       // It takes an earlier result, unless a test that runs changes its inputs.
   kDone,
 };
 
@@ -81,6 +82,7 @@ class TestTable {
   void Requeue(const std::vector<TestNumber>& tests);
   void AwaitRetry(TestNumber test, WorkerId worker, bool on_that_worker = false);
   void Hold(TestNumber test) { Move(test, TestState::kHeld); }
+  void SetAside(TestNumber test) { Move(test, TestState::kReusable); }
   // `outcome` is the one that was logged.
   void Finish(TestNumber test, v1::Outcome outcome);
 

@@ -53,6 +53,7 @@ void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_ear
   replay_seconds_left_ =
       suite_.has_replay_budget() ? ToSeconds(suite_.replay_budget()) : kDefaultReplaySeconds;
   judge_.emplace(spec_, std::move(history));
+  if (suite_.reuse()) reuse_ = ReusePlan(selection, *judge_, spec_, suite_);
   const std::vector<bool> first =
       ChooseFirst(selection, *judge_, TraitsOf(suite_.runner()).keeps_order);
   std::vector<const std::string*> ids;
@@ -103,8 +104,32 @@ void TestTracker::PlanSharing(const std::vector<TestNumber>& tests) {
 
 void TestTracker::Enqueue(const std::vector<TestNumber>& tests, size_t slots) {
   std::vector<TestNumber> first, rest;
-  for (const TestNumber test : tests) (table_[test].goes_first ? first : rest).push_back(test);
+  for (const TestNumber test : tests) {
+    reuse_.ResultOf(test) != nullptr ? table_.SetAside(test)
+                                     : (table_[test].goes_first ? first : rest).push_back(test);
+  }
   table_.Enqueue(first, rest, slots);
+}
+
+void TestTracker::Spoil(const std::vector<TestNumber>& tests, const std::string& why) {
+  std::vector<TestNumber> spoiled = reuse_.Spoil(tests, why, table_);
+  std::erase_if(spoiled,
+                [&](TestNumber test) { return table_.state(test) != TestState::kReusable; });
+  std::ranges::sort(spoiled);
+  if (!spoiled.empty()) Enqueue(spoiled, 1);
+}
+
+void TestTracker::Reuse() {
+  const size_t reusable = table_.count(TestState::kReusable);
+  if (reusable == 0 || reusable + table_.count(TestState::kDone) < table_.size()) return;
+  for (TestNumber test = 0; test < table_.size(); ++test) {
+    if (table_.state(test) != TestState::kReusable) continue;
+    v1::RunEvent::Result& event = log_.NewResult(test, table_[test].id);
+    *event.mutable_reused() = *reuse_.ResultOf(test);
+    event.set_outcome(event.reused().attempt().outcome());
+    Count(event, *log_.summary().mutable_counts());
+    table_.Finish(test, event.outcome());
+  }
 }
 
 AttemptRules TestTracker::RulesFor(TestNumber number) const {
@@ -269,6 +294,7 @@ void TestTracker::Conclude(TestNumber number, v1::Outcome outcome, v1::RunEvent:
   if (!event.has_attempt() && tally.last != v1::OUTCOME_UNSPECIFIED) {
     event.set_seconds(tally.seconds);
   }
+  event.set_why(reuse_.WhyItRuns(number));
   event.set_gpu_memory_bytes(tally.gpu_memory_bytes);
   event.set_needs_whole_gpu(tally.crowded_out);
   Count(event, *log_.summary().mutable_counts());
@@ -298,7 +324,8 @@ void TestTracker::VoidFailures(BadWorkerDetector::Decision& decision) {
 
 void TestTracker::Review() {
   for (bool again = true; again;) {
-    const size_t settled = table_.count(TestState::kDone) + table_.count(TestState::kHeld);
+    const size_t settled = table_.count(TestState::kDone) + table_.count(TestState::kHeld) +
+                           table_.count(TestState::kReusable);
     BadWorkerDetector::Decision decision = detector_.Decide(/*last=*/settled == table_.size());
     for (const BadWorkerDetector::Probe& probe : decision.probes) {
       table_.AwaitRetry(probe.test, probe.suspect, probe.on_suspect);
@@ -434,6 +461,14 @@ void TestTracker::EndRecovery(const absl::flat_hash_set<TestNumber>& leased, siz
   table_.EndRecovery(leased);
   if (!judge_) return;
   detector_.DropHeld();
+  // The history has moved on since the plan was first made, and may now speak for more tests.
+  std::vector<TestNumber> begun;
+  for (TestNumber test = 0; test < table_.size(); ++test) {
+    const bool has_begun =
+        table_[test].has_run || table_[test].strikes > 0 || leased.contains(test);
+    if (has_begun && reuse_.ResultOf(test) != nullptr) begun.push_back(test);
+  }
+  reuse_.Spoil(begun, "it had begun when the coordinator changed", table_);
   std::vector<TestNumber> untouched, for_exit, others;
   for (TestNumber number = 0; number < table_.size(); ++number) {
     if (table_.state(number) != TestState::kListed) continue;

@@ -8,6 +8,7 @@
 #include "coordinator/schedule/leg/bad_worker_detector.h"
 #include "coordinator/schedule/leg/gpu_sharing.h"
 #include "coordinator/schedule/leg/leg_log.h"
+#include "coordinator/schedule/leg/reuse_plan.h"
 #include "coordinator/schedule/leg/selection.h"
 #include "coordinator/schedule/leg/test_table.h"
 
@@ -26,6 +27,7 @@ class TestTracker {
   const BadWorkerDetector& detector() const { return detector_; }
   GpuSharing& sharing() { return sharing_; }
   const GpuSharing& sharing() const { return sharing_; }
+  const ReusePlan& reuse() const { return reuse_; }
   // Null until Begin.
   const Judge* judge() const { return judge_ ? &*judge_ : nullptr; }
 
@@ -50,6 +52,11 @@ class TestTracker {
   void DropProbes(WorkerId worker);
   // Workers that were found to be bad since the last call, and the tests that showed it.
   std::vector<std::pair<WorkerId, std::string>> TakeBadWorkers() { return std::exchange(bad_, {}); }
+  // These must run, though they have results that stood when they were listed.
+  void Spoil(const std::vector<TestNumber>& tests, const std::string& why);
+  // For a leg that has no slot. Once all other tests are over, the reusable ones take their
+  // results.
+  void Reuse();
   // Gives every test that lacks one an outcome. Returns whether none still owes an exit.
   bool EndAll(const std::string& reason);
 
@@ -76,6 +83,7 @@ class TestTracker {
   // Carries out what the detector decides.
   void Review();
   void VoidFailures(BadWorkerDetector::Decision& decision);
+  // Sets aside those that are reusable, and queues the others.
   void Enqueue(const std::vector<TestNumber>& tests, size_t slots);
 
   const v1::RunSpec& spec_;
@@ -84,6 +92,7 @@ class TestTracker {
   TestTable table_;
   GpuSharing sharing_;
   std::optional<Judge> judge_;
+  ReusePlan reuse_;
   BadWorkerDetector detector_;
   ProcessLog processes_;
   double replay_seconds_left_ = 0;

@@ -214,3 +214,20 @@ FROM history WHERE series = ?1 ORDER BY test;
 
 -- name: export_baselines
 SELECT need, rank, body FROM baselines WHERE series = ?1 ORDER BY rank DESC, need;
+
+-- name: read_record_lists
+SELECT body FROM record_lists WHERE project = ?1 AND leg = ?2 AND scope = ?3;
+
+-- name: all_record_lists
+SELECT body FROM record_lists ORDER BY project, leg, scope, model;
+
+-- name: write_record_list
+-- Runs may end in any order.
+INSERT INTO record_lists AS old (project, leg, scope, model, run, expires, body)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+ON CONFLICT (project, leg, scope, model) DO UPDATE
+SET run = excluded.run, expires = excluded.expires, body = excluded.body
+WHERE excluded.run >= old.run;
+
+-- name: drop_record_lists
+DELETE FROM record_lists WHERE expires < ?1;

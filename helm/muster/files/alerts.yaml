@@ -28,3 +28,8 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Pool {{ $labels.pool }} has spent 90% of today's GPU hours.
+      - alert: MusterReuseMissedAFailure
+        expr: sum(increase(muster_reuse_audits_total{job="muster",result="missed",simulated="false"}[1h])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A test failed on main that a pull request would have reused. Its run names it.

@@ -8,6 +8,7 @@
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "worker/process/process.h"
+#include "worker/reuse/recorder.h"
 #include "worker/runners/gtest/gtest_stream.h"
 #include "worker/runners/gtest/sanitizers.h"
 #include "worker/runners/script.h"
@@ -62,6 +63,7 @@ absl::StatusOr<GtestBatch::Remainder> GtestRunner::RunProcess(const std::vector<
                                                               Mailbox& results) {
   GtestStream stream;
   RETURN_IF_ERROR(stream.Open());
+  if (setup_.recorder != nullptr) setup_.recorder->ExpectPort(stream.port());
   const std::string report = setup_.scratch + "/report.xml";
   unlink(report.c_str());
   Command command = command_.command;
@@ -163,6 +165,7 @@ absl::Status GtestRunner::ConfirmExit(std::vector<LeasedTest> tests) {
 }
 
 absl::StatusOr<bool> GtestRunner::RunBatch(const std::vector<LeasedTest>& tests) {
+  if (setup_.recorder != nullptr) setup_.recorder->Begin();
   ASSIGN_OR_RETURN(GtestBatch::Remainder remainder, RunProcess(tests, mailbox_));
   if (remainder.died && !remainder.unconfirmed.empty()) {
     // No exit code was lost, unless something would have checked the tests at the exit.
@@ -170,6 +173,9 @@ absl::StatusOr<bool> GtestRunner::RunBatch(const std::vector<LeasedTest>& tests)
     if (!*checks_at_exit_) remainder.unconfirmed.clear();
   }
   RETURN_IF_ERROR(ConfirmExit(std::move(remainder.unconfirmed)));
+  if (setup_.recorder != nullptr) {
+    setup_.recorder->End(!remainder.died && !remainder.forked && !mailbox_.cut_short());
+  }
   if (!remainder.forked || mailbox_.closing()) return remainder.progressed;
   return RunBatch({*remainder.forked});
 }

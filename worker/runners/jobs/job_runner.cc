@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "absl/strings/str_join.h"
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/model/runner_traits.h"
+#include "worker/reuse/recorder.h"
 #include "worker/runners/process_record.h"
 #include "worker/runners/script.h"
 #include "worker/workspace/file_lock.h"
@@ -87,6 +89,34 @@ bool Has(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
+// All that CTest's files say of the job, and what the worker itself looks up for it.
+std::string SignatureOf(const Job& job, const Environment& usual, const Places& places) {
+  const Command& command = job.command;
+  std::vector<std::string> parts = {
+      command.directory, job.unrunnable, job.refused,
+      absl::StrCat(job.timeout.value_or(0), " ", job.skip_exit_code.value_or(0), " ",
+                   job.will_fail)};
+  for (const auto* list : {&command.arguments, &job.skip_patterns, &job.fail_patterns,
+                           &job.pass_patterns, &job.sets_up, &job.needs, &job.cleans_up}) {
+    parts.push_back(ShellJoin(*list));
+  }
+  std::vector<std::pair<std::string, std::string>> own;
+  std::ranges::set_symmetric_difference(command.environment, usual, std::back_inserter(own));
+  parts.push_back(absl::StrJoin(own, " ", absl::PairFormatter("=")));
+  const auto path = command.environment.find("PATH");
+  if (!command.arguments.empty() && path != command.environment.end()) {
+    parts.push_back(
+        FindProgram(command.arguments[0], command.directory, path->second).value_or(""));
+  }
+  for (const std::string& file : job.required_files) {
+    std::error_code ignored;
+    if (!std::filesystem::exists(std::filesystem::path(command.directory) / file, ignored)) {
+      parts.push_back(file);
+    }
+  }
+  return ShortDigestOf(places.PortableText(absl::StrJoin(parts, "\n")));
+}
+
 }  // namespace
 
 Jobs CommandJobs(const RunnerSetup& setup) {
@@ -113,7 +143,12 @@ bool JobRunner::Start() {
     return false;
   }
   all_ = *std::move(all);
-  for (const Job& job : all_.jobs) by_id_.emplace(job.listed.id(), &job);
+  for (Job& job : all_.jobs) {
+    by_id_.emplace(job.listed.id(), &job);
+    if (setup_.recorder == nullptr) continue;
+    job.listed.set_signature(
+        SignatureOf(job, setup_.command.environment, setup_.recorder->places()));
+  }
   return true;
 }
 
@@ -208,6 +243,14 @@ bool JobRunner::RunTests() {
   const std::optional<LeasedTest> test = mailbox_.Start(/*fresh_process=*/true);
   if (!test) return true;
   const auto job = by_id_.find(test->id);
+  Recorder* const recorder = job == by_id_.end() ? nullptr : setup_.recorder;
+  if (recorder != nullptr) {
+    recorder->Begin();
+    recorder->SetSignature(job->second->listed.signature());
+    if (all_.resources.Governs(job->second->resource_groups)) {
+      recorder->Obstruct("it was given resources from CTest's pool");
+    }
+  }
   absl::StatusOr<v1::Attempt> attempt =
       job == by_id_.end() ? Ending(v1::OUTCOME_NOT_RUN, "this worker's list lacks it")
                           : Run(*job->second);
@@ -216,6 +259,7 @@ bool JobRunner::RunTests() {
   } else if (!mailbox_.aborted()) {
     ProcessRecord(mailbox_).Report(*test, Ending(v1::OUTCOME_LOST, Message(attempt.status())));
   }
+  if (recorder != nullptr) recorder->End(attempt.ok());
   return attempt.ok();
 }
 

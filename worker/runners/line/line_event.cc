@@ -158,6 +158,9 @@ LineEvent ReadEvent(const json& object, const Secrets& secrets) {
       break;
     case Kind::kInput:
       event.id = Required(object, "id");
+      event.facts = ReadTexts(object, "facts", secrets, event);
+      event.obstacle = event.cut.empty() ? ToUtf8(Text(object, "obstacle"))
+                                         : "pytest's controller gives too much to its nodes";
       break;
     case Kind::kNext:
       event.id = Text(object, "took");
@@ -242,7 +245,9 @@ std::string PrepareCommand(const v1::Order::Prepare& order) {
 std::string OutcomesCommand(const v1::Order::SumUp& order) {
   json tests = json::array();
   for (const auto& test : order.tests()) {
-    tests.push_back(json::array({test.id(), Name(test.outcome())}));
+    json& entry = tests.emplace_back(json::array({test.id(), Name(test.outcome())}));
+    if (!test.has_reused()) continue;
+    entry.insert(entry.end(), {test.reused().run(), test.reused().attempt().message()});
   }
   return json({{"op", "outcomes"}, {"tests", std::move(tests)}}).dump();
 }

@@ -45,6 +45,9 @@ struct LineEvent {
   std::vector<std::string> rerun;
   std::map<std::string, std::string> versions;
   std::map<std::string, std::string> seeds;
+  // As in NodeInput.
+  std::map<std::string, std::string> facts;
+  std::string obstacle;
   bool takes_offers = false;
   bool updates_tree = false;
   bool on = true;

@@ -7,6 +7,7 @@
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/model/outcomes.h"
+#include "worker/reuse/recorder.h"
 #include "worker/runners/gpu_fault.h"
 #include "worker/runners/pytest/plugin.h"
 #include "worker/runners/pytest/session_part.h"
@@ -46,6 +47,11 @@ void LineRunner::ReportError(v1::ErrorKind kind, const std::string& message,
   mailbox_.ReportError(kind, rank ? RankLabel({*rank}) + message : message, output, path);
 }
 
+void LineRunner::ForgetProcess(bool ended_well) {
+  process_.reset();
+  if (setup_.recorder != nullptr) setup_.recorder->End(ended_well);
+}
+
 void LineRunner::Fail(v1::ErrorKind kind, Heard heard, const std::string& doing,
                       const std::string& path, std::string output) {
   if (heard != Heard::kAborted) {
@@ -56,12 +62,13 @@ void LineRunner::Fail(v1::ErrorKind kind, Heard heard, const std::string& doing,
                              DescribeEnd(heard, limit), " ", doing),
                 output.append(process_->TakeOutput()), path);
   }
-  process_.reset();
+  ForgetProcess();
 }
 
 bool LineRunner::GiveInput() {
   const std::optional<v1::NodeInput> input = mailbox_.input();
   if (!input) return false;
+  if (setup_.recorder != nullptr) setup_.recorder->Join(*input);
   const absl::Status adopted = setup_.session->AdoptFiles(input->files());
   if (adopted.ok()) {
     process_->Send(InputCommand(*input));
@@ -127,21 +134,39 @@ absl::StatusOr<std::unique_ptr<LinePeer>> LineRunner::Launch(Command command) {
   return LineProcess::Start(std::move(command), mailbox_, abort_signal_);
 }
 
-bool LineRunner::Start() {
+bool LineRunner::EnsureForkServer(const Command& command) {
+  while (true) {
+    if (fork_server_ == nullptr || !fork_server_->IsAlive()) {
+      fork_server_.reset();
+      if (setup_.recorder != nullptr) setup_.recorder->BeginParent();
+      fork_server_ = ForkServer::Start(command, setup_.suite, mailbox_);
+    }
+    if (fork_server_ == nullptr) return false;
+    if (!preloads_more_ || fork_server_->PreloadWanted(setup_.scratch, setup_.suite, mailbox_)) {
+      return true;
+    }
+    fork_server_.reset();
+    if (mailbox_.closing()) return false;
+    preloads_more_ = false;
+    mailbox_.ReportWarning(
+        "each test file imports its packages itself, since they do not survive a fork; name those "
+        "that do in `preload`");
+  }
+}
+
+bool LineRunner::StartProcess(bool reports_failure) {
   while (!mailbox_.closing()) {
     const std::set<std::string> left_out = mailbox_.left_out();
     Command command = setup_.command;
     const std::string list = command.environment["MUSTER_LEAVE_OUT"] =
         setup_.scratch + "/leave-out";
     const absl::Status written = WriteFile(list, nlohmann::json(left_out).dump());
-    if (written.ok() && !setup_.suite.preload().empty()) {
-      if (fork_server_ == nullptr || !fork_server_->IsAlive()) {
-        fork_server_ = ForkServer::Start(command, setup_.suite, mailbox_);
-      }
-      if (fork_server_ == nullptr) return false;
+    if (written.ok() && (setup_.forks || !setup_.suite.preload().empty())) {
+      if (!EnsureForkServer(command)) return false;
       command.fork_server = fork_server_->socket();
     }
     if (setup_.session != nullptr) setup_.session->BeginStartup();
+    if (setup_.recorder != nullptr) setup_.recorder->Begin();
     auto process = written.ok() ? Launch(std::move(command)) : written;
     if (!process.ok()) {
       mailbox_.ReportError(ErrorKindOf(process.status()), Message(process.status()));
@@ -155,7 +180,7 @@ bool LineRunner::Start() {
       process_->TakeOutput();  // That of start-up belongs to no test.
       return true;
     }
-    if (mailbox_.closing()) break;
+    if (mailbox_.closing() || !reports_failure) break;
     const std::string output = process_->TakeOutput();
     if (ReportUsageError(heard, output)) break;
     if (file.empty() || left_out.contains(file)) {
@@ -165,12 +190,18 @@ bool LineRunner::Start() {
     Fail(v1::ERROR_KIND_COLLECTION, heard, "while it collected this file", file, output);
     mailbox_.LeaveOut(file);
   }
-  process_.reset();
+  ForgetProcess();
   return false;
 }
 
 bool LineRunner::List() {
   if (process_ == nullptr && !Start()) return false;
+  std::optional<v1::Report::Listing> listing = AskForList();
+  if (listing) mailbox_.ReportListing(*std::move(listing));
+  return listing.has_value();
+}
+
+std::optional<v1::Report::Listing> LineRunner::AskForList() {
   process_->Send(ListCommand());
   const double deadline = MonotonicSeconds() + ToSeconds(setup_.suite.startup_timeout());
   v1::Report::Listing listing;
@@ -179,13 +210,12 @@ bool LineRunner::List() {
     if (heard == Heard::kDoorbell) continue;
     if (heard != Heard::kEvent) {
       Fail(v1::ERROR_KIND_COLLECTION, heard, "while it listed its tests");
-      return false;
+      return std::nullopt;
     }
     LineEvent& event = process_->event();
     if (event.kind == Kind::kListed) {
       listing.MergeFrom(event.listed);
-      mailbox_.ReportListing(std::move(listing));
-      return true;
+      return listing;
     }
     if (event.kind != Kind::kTest) {
       process_->Reject("only \"test\" and \"listed\" answer \"list\"");
@@ -280,7 +310,7 @@ void LineRunner::ReportInterruption(const Turn& turn) {
   attempt.set_interrupted(true);
   attempt.set_seconds(MonotonicSeconds() - turn.began);
   Report(turn, std::move(attempt), /*probed=*/false);
-  process_.reset();
+  ForgetProcess();
 }
 
 bool LineRunner::ReportLoss(const Turn& turn, Heard heard) {
@@ -303,7 +333,7 @@ bool LineRunner::ReportLoss(const Turn& turn, Heard heard) {
   if (heard == Heard::kAborted || blameless) {
     mailbox_.PutBack({turn.test});
     if (!shared) Fail(v1::ERROR_KIND_EXIT, heard, "before it started the test that it was given");
-    process_.reset();
+    ForgetProcess();
     return ++barren_processes_ < kMaxBarrenProcesses;
   }
   attempt.set_outcome(heard == Heard::kTimedOut ? v1::OUTCOME_TIMED_OUT : v1::OUTCOME_CRASHED);
@@ -311,15 +341,16 @@ bool LineRunner::ReportLoss(const Turn& turn, Heard heard) {
   attempt.set_message("its process " + end);
   if (const std::optional<uint32_t> rank = process_->rank()) attempt.set_rank(*rank);
   Report(turn, std::move(attempt));
-  process_.reset();
+  ForgetProcess();
   return true;
 }
 
 bool LineRunner::RunTests() {
-  if (process_ != nullptr && process_->record().tests_run() > 0 && mailbox_.HasOnlyFreshTests()) {
-    StopProcess();
-  }
-  if (process_ == nullptr && !Start()) return false;
+  if (has_run_tests() && mailbox_.HasOnlyFreshTests()) StopProcess();
+  return (has_process() || Start()) && RunInProcess();
+}
+
+bool LineRunner::RunInProcess() {
   std::optional<LeasedTest> test = mailbox_.Start(process_->record().tests_run() == 0);
   if (!test) return true;
   // First, or a quick test would find none when it ends.
@@ -408,7 +439,7 @@ void LineRunner::StopProcess(bool ends_session) {
       mailbox_.ReportWarning(end + ", as it did not exit after a sticky GPU error");
     }
   }
-  process_.reset();
+  ForgetProcess(heard == Heard::kEnded && process_->ended_well());
   if (heard != Heard::kAborted && !summary_path.empty()) setup_.session->ReportEnd(summary_path);
 }
 

@@ -19,12 +19,24 @@ class LineRunner : public Runner {
       : setup_(std::move(setup)), mailbox_(mailbox), abort_signal_(abort_signal) {}
 
   bool GivesBack() const override { return true; }
-  bool Start() override;
+  bool Start() override { return StartProcess(/*reports_failure=*/true); }
   Versions versions() const override { return versions_; }
   bool List() override;
   bool RunTests() override;
   void Idle() override;
   void Stop() override;
+
+  // For an owner that decides itself when a process begins and ends.
+  bool has_process() const { return process_ != nullptr; }
+  bool has_run_tests() const { return has_process() && process_->record().tests_run() > 0; }
+  // As Start, but a process that does not get ready is no error.
+  bool TryToStart() { return StartProcess(/*reports_failure=*/false); }
+  // These two are as List and RunTests, for the process that it has.
+  std::optional<v1::Report::Listing> AskForList();
+  bool RunInProcess();
+  // Ends the process in good order, and reports if that goes wrong. With `ends_session`, it sums
+  // up the leg first.
+  void StopProcess(bool ends_session = false);
 
  private:
   using Heard = LinePeer::Heard;
@@ -45,6 +57,10 @@ class LineRunner : public Runner {
     bool last = false;
   };
 
+  bool StartProcess(bool reports_failure);
+  // Returns false if it has reported why there is none, or the slot is closing.
+  bool EnsureForkServer(const Command& command);
+  void ForgetProcess(bool ended_well = false);
   absl::StatusOr<std::unique_ptr<LinePeer>> Launch(Command command);
   // Returns what ended the wait, and sets `file` to what was being collected then.
   Heard AwaitReady(std::string& file);
@@ -61,9 +77,6 @@ class LineRunner : public Runner {
   // For a process that went away during the turn. Returns false if no process can start a test.
   bool ReportLoss(const Turn& turn, Heard heard);
   void ReportInterruption(const Turn& turn);
-  // Ends the process in good order, and reports if that goes wrong. With `ends_session`, it sums
-  // up the leg first.
-  void StopProcess(bool ends_session = false);
   // Reports that the process ended or timed out while `doing` something, and forgets it.
   void Fail(v1::ErrorKind kind, Heard heard, const std::string& doing, const std::string& path = "",
             std::string output = "");
@@ -75,7 +88,8 @@ class LineRunner : public Runner {
   const RunnerSetup setup_;
   Mailbox& mailbox_;
   const int abort_signal_;
-  std::unique_ptr<ForkServer> fork_server_;  // Only with `preload`.
+  std::unique_ptr<ForkServer> fork_server_;  // Only with `preload` or RunnerSetup::forks.
+  bool preloads_more_ = true;
   std::unique_ptr<LinePeer> process_;
   std::vector<std::string> rerun_;
   Versions versions_;

@@ -122,6 +122,8 @@ absl::StatusOr<bool> PytestController::Obey() {
       report.mutable_input()->set_slot(slot);
       report.mutable_input()->set_json(event.attempt.message());
       report.mutable_input()->set_files(files);
+      report.mutable_input()->mutable_facts()->insert(event.facts.begin(), event.facts.end());
+      report.mutable_input()->set_obstacle(event.obstacle);
       mailbox_.Report(std::move(report));
     }
   }
@@ -132,6 +134,7 @@ absl::StatusOr<bool> PytestController::Obey() {
 
 absl::StatusOr<bool> PytestController::Serve() {
   RETURN_IF_ERROR(InstallPytestPlugin(setup_));
+  if (setup_.suite.reuse()) setup_.command.environment["MUSTER_REUSE"] = "1";
   std::optional<Port> port;
   if (setup_.suite.ranks() > 0) {
     // A conftest.py may read torchrun's variables, or make a process group, as it is loaded.

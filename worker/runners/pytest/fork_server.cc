@@ -47,25 +47,41 @@ std::unique_ptr<ForkServer> ForkServer::Start(Command command, const v1::Suite& 
     mailbox.ReportError(ErrorKindOf(status), Message(status));
     return nullptr;
   }
-  const double limit = ToSeconds(suite.startup_timeout()), deadline = MonotonicSeconds() + limit;
-  for (bool hung_up = false; !mailbox.closing();) {
-    pollfd fds[] = {{mailbox.doorbell(), POLLIN}, {hung_up ? -1 : self->socket(), POLLIN}};
-    const bool in_time = self->process_->Wait(fds, deadline);
-    if (const auto& exit = self->process_->exit(); exit || !in_time) {
-      mailbox.ReportError(v1::ERROR_KIND_SETUP,
-                          "the runner " + DescribeEnd(exit, limit) + " while it imported `preload`",
-                          self->output_.Take());
-      break;
-    }
-    mailbox.Acknowledge();
-    if (fds[1].revents == 0) continue;
-    char ready = 0;
-    hung_up = recv(self->socket(), &ready, 1, MSG_DONTWAIT) != 1;
-    if (hung_up) continue;
+  const double limit = ToSeconds(suite.startup_timeout());
+  if (self->AwaitImports(limit, mailbox)) {
     self->exit_seconds_ = kExitSeconds;
     return self;
   }
+  if (mailbox.closing()) return nullptr;
+  mailbox.ReportError(
+      v1::ERROR_KIND_SETUP,
+      "the runner " + DescribeEnd(self->process_->exit(), limit) +
+          (suite.preload().empty() ? " before it was ready" : " while it imported `preload`"),
+      self->output_.Take());
   return nullptr;
+}
+
+bool ForkServer::AwaitImports(double limit, Mailbox& mailbox) {
+  const double deadline = MonotonicSeconds() + limit;
+  for (bool hung_up = false; !mailbox.closing();) {
+    pollfd fds[] = {{mailbox.doorbell(), POLLIN}, {hung_up ? -1 : socket(), POLLIN}};
+    if (!process_->Wait(fds, deadline) || process_->exit()) return false;
+    mailbox.Acknowledge();
+    if (fds[1].revents == 0) continue;
+    char ready = 0;
+    hung_up = recv(socket(), &ready, 1, MSG_DONTWAIT) != 1;
+    if (!hung_up) return true;
+  }
+  return false;
+}
+
+bool ForkServer::PreloadWanted(const std::string& scratch, const v1::Suite& suite,
+                               Mailbox& mailbox) {
+  if (rename((scratch + kWanted).c_str(), (scratch + "/preload-taken").c_str()) != 0) return true;
+  const bool fit = send(socket(), "+", 1, MSG_NOSIGNAL) == 1 &&
+                   AwaitImports(ToSeconds(suite.startup_timeout()), mailbox);
+  if (!fit) exit_seconds_ = 0;
+  return fit;
 }
 
 ForkServer::~ForkServer() {

@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from . import file_by_file, observed
 from .as_xdist import AsXdist, Node
 from .channel import Channel
 from .collect import Collection
@@ -25,6 +26,7 @@ from .narrowing import Narrowing
 from .options import Options
 from .order import Order
 from .output import Output
+from .preloading import Preloading
 from .rank import Rank
 from .rank_step import RankStep
 from .seeds import Seeds
@@ -40,7 +42,10 @@ def _remove_from(variable: str, entry: str, separator: str) -> None:
 
 
 def _plugins(
-    parser: pytest.Parser, manager: pytest.PytestPluginManager, scratch: str
+    parser: pytest.Parser,
+    manager: pytest.PytestPluginManager,
+    scratch: str,
+    preloading: Preloading | None,
 ) -> list[object]:
     """Those for the role that the worker has given this process."""
     role = os.environ.pop("MUSTER_ROLE")
@@ -71,7 +76,8 @@ def _plugins(
         return [*plugins, controller]
 
     output = Output(channel, internals, scratch)
-    collection = Collection(channel, journal, order)
+    scope = file_by_file.for_scope(preloading)
+    collection = Collection(channel, journal, order, isinstance(scope, file_by_file.OneFile))
     teardown = SharedTeardown(channel)
     execution = Execution(
         channel,
@@ -88,6 +94,10 @@ def _plugins(
         Ending(channel, internals, journal, terminal, status, coverage, log_file, rank),
     )
     plugins += [journal, output, collection, collection.leaving_out, teardown, execution]
+    if observed.ROOT:
+        plugins.append(observed.Observed())
+    if scope is not None:
+        plugins.append(scope)
     if role == "node":
         plugins.append(Node(channel, seeds))
     if role == "node" or (rank is not None and rank.number > 0):
@@ -107,12 +117,16 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     if folder in sys.path:
         sys.path.remove(folder)
 
+    if observed.ROOT:
+        observed.begin(pluginmanager.get_plugin("pytestconfig"))
+    scratch = os.path.dirname(os.path.realpath(folder))
+    preloading = None
     if "MUSTER_FORK_FD" in os.environ:
         from . import forking
 
-        forking.serve()
+        preloading = forking.serve(scratch)
 
-    for plugin in _plugins(parser, pluginmanager, os.path.dirname(os.path.realpath(folder))):
+    for plugin in _plugins(parser, pluginmanager, scratch, preloading):
         # Plugins know xdist's controller by this name.
         is_controller = isinstance(plugin, Controller)
         name = "dsession" if is_controller else f"muster-{type(plugin).__name__.lower()}"

@@ -42,7 +42,9 @@ class LeavingOut:
 
 
 class Collection:
-    def __init__(self, channel: Channel, journal: Journal, order: Order) -> None:
+    def __init__(self, channel: Channel, journal: Journal, order: Order, silent: bool) -> None:
+        """It is `silent` where another process has reported on the collection."""
+        self._silent = silent
         self.order = order
         self._channel = channel
         self._journal = journal
@@ -67,7 +69,7 @@ class Collection:
         if path and not self._over:
             self._announce(path)
         outcome = yield
-        if outcome.excinfo or self._over or self._leaving:
+        if outcome.excinfo or self._over or self._leaving or self._silent:
             return
         report = outcome.get_result()
         if not report.passed:

@@ -23,7 +23,8 @@ from .coverage_data import CoverageData
 from .internals import Internals
 from .log_file import LogFile
 from .plugin_limits import reason_for_one_process, still_lost
-from .replay import Replay
+from .replay import Outcome, Replay
+from .reuse_facts import facts_of, obstacle_to_reuse
 from .seeds import Seeds
 from .session_status import SessionStatus
 from .terminal import Terminal
@@ -71,6 +72,7 @@ class Controller:
         self._log_file = log_file
         self._journals = Path(os.environ.pop("MUSTER_JOURNAL")).parent
         self._may_decline = os.environ.pop("MUSTER_HAS_NODES", "") == "1"
+        self._reuses = os.environ.pop("MUSTER_REUSE", "") == "1"
         self._environment: dict[str, str] = {}
         self._nodes: dict[str, _Node] = {}
         self._warnings: list[tuple[warnings.WarningMessage, str]] = []
@@ -120,7 +122,11 @@ class Controller:
             "seeds": self._seeds.of(config),
         }
         text = base64.b64encode(portable.pack(given)).decode()
-        self._channel.send({"event": "input", "id": slot, "message": text})
+        event: dict[str, Any] = {"event": "input", "id": slot, "message": text}
+        if self._reuses:
+            event["facts"] = facts_of(config, given["workerinput"], given["environment"])
+            event["obstacle"] = obstacle_to_reuse(config, self._internals)
+        self._channel.send(event)
 
     def _nodes_of(self, config: pytest.Config, replay: Replay) -> dict[Path, _Node]:
         """One for each runner that had a `workerinput`. A slot's first has the one it was given."""
@@ -137,9 +143,7 @@ class Controller:
             used.add(slot)
         return nodes
 
-    def _sum_up(
-        self, session: pytest.Session, outcomes: list[tuple[str, str]], failed: bool
-    ) -> None:
+    def _sum_up(self, session: pytest.Session, outcomes: list[Outcome], failed: bool) -> None:
         config = session.config
         replay = Replay(config, [slot for slot in self._journals.iterdir() if slot.is_dir()])
         for message, nodeid in list(self._warnings):
@@ -150,14 +154,14 @@ class Controller:
         config.pluginmanager.register(counter)
 
         skipped_files = replay.collection()
-        outcomes = [test for test in outcomes if test[0] not in skipped_files]
-        ids = [name for name, _ in outcomes]
+        outcomes = [test for test in outcomes if test.name not in skipped_files]
+        ids = [test.name for test in outcomes]
         session.testscollected = len(ids)
         self._internals.tell_cache(config, ids)
         for node in nodes.values():
             self._call(config, "pytest_xdist_node_collection_finished", node=node, ids=ids)
         # pytest says nothing of the tests after the failure at which it stops.
-        replay.tests([test for test in outcomes if not (failed and test[1] == "not_run")], nodes)
+        replay.tests([one for one in outcomes if not (failed and one.outcome == "not_run")], nodes)
         if failed and counter.failures == 0:
             replay.errors()
 
@@ -185,13 +189,13 @@ class Controller:
         self._call(config, "pytest_xdist_setupnodes", config=config, specs=specs)
         self._status.check(session)
         self._channel.send({"event": "ready", "seeds": self._seeds.of(config)})
-        outcomes: list[tuple[str, str]] = []
+        outcomes: list[Outcome] = []
         self._terminal.begin_tests(replaying=True)
         for command in iter(self._channel.receive, None):
             if command["op"] == "prepare":
                 self._prepare(config, command["slot"], command["number"])
             elif command["op"] == "outcomes":
-                outcomes += map(tuple, command["tests"])
+                outcomes += (Outcome(*test) for test in command["tests"])
             elif command["op"] == "finish":
                 self._sum_up(session, outcomes, command["failed"])
                 return True

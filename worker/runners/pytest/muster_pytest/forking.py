@@ -15,6 +15,9 @@ import sys
 import threading
 from typing import Any
 
+from . import observed
+from .preloading import Preloading
+
 _VARIABLES = ("MUSTER_COMMAND_FD", "MUSTER_EVENT_FD", "MUSTER_OFFER_FD")
 
 
@@ -50,6 +53,7 @@ def _become_runner(first: int, control: int, output: int, *protocol: int) -> Non
 
 def _become_supervisor(runner: int, program: int, control: int) -> None:
     try:
+        observed.tell("hush")
         with contextlib.suppress(OSError):  # The runner may have done so, and ended.
             os.setpgid(runner, runner)
         os.dup2(control, 0)
@@ -67,20 +71,28 @@ def _reap(pid: int) -> bool:
     return os.waitpid(pid, os.WNOHANG)[0] != 0
 
 
-def serve() -> None:
+def _answer(worker: socket.socket) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    worker.send(b".")
+
+
+def serve(scratch: str) -> Preloading:
     """Returns in each runner."""
     first = int(os.environ.pop("MUSTER_FORK_FD"))
     worker = socket.socket(fileno=first)
     for name in os.environ.pop("MUSTER_PRELOAD").split():
         _preload(name)
-    sys.stdout.flush()
-    sys.stderr.flush()
-    worker.send(b".")
+    preloading = Preloading(scratch)
+    _answer(worker)
     supervisors: list[int] = []
     while True:
-        _, rights, _, _ = worker.recvmsg(1, socket.CMSG_SPACE(32))
+        request, rights, _, _ = worker.recvmsg(1, socket.CMSG_SPACE(32))
         if not rights:
-            os._exit(0)
+            if request != b"+" or not preloading.take():
+                os._exit(0)
+            _answer(worker)
+            continue
         descriptors = array.array("i", rights[0][2])
         supervisor = os.fork()
         if supervisor == 0:
@@ -88,7 +100,8 @@ def serve() -> None:
             runner = os.fork()
             if runner != 0:
                 _become_supervisor(runner, first + 1, descriptors[0])
-            return _become_runner(first, *descriptors)
+            _become_runner(first, *descriptors)
+            return preloading
         for descriptor in descriptors:
             os.close(descriptor)
         # Several live at once, if they are the ranks of a group.

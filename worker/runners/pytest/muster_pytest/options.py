@@ -13,6 +13,7 @@ from typing import Generator
 
 import pytest
 
+from . import observed
 from .channel import Channel, Message
 from .internals import Internals
 
@@ -138,7 +139,9 @@ class Options:
             path = os.path.expanduser(os.path.expandvars(option.xmlpath))
             self.for_the_leg["junit"] = os.path.abspath(path)
         # As under xdist, the folder above it is shared by this run's runners, and by no others.
-        option.basetemp = _claim_folder(os.path.abspath(option.basetemp or self.shared_folder))
+        with observed.hushed():
+            option.basetemp = _claim_folder(os.path.abspath(option.basetemp or self.shared_folder))
+        observed.tell("own", option.basetemp)
 
         arguments = [str(argument) for argument in config.invocation_params.args]
         launcher = self._command[: len(self._command) - len(arguments)]

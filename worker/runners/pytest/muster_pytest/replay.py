@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -19,6 +19,16 @@ from .journal import Entry
 _WORKERS_NOTES = "notes.1"
 _FAILURES = ("failed", "crashed", "timed_out")
 _UNREPORTED = "muster has this outcome, but no report of pytest's for it; see muster's report"
+
+
+class Outcome(NamedTuple):
+    """muster's word on a test."""
+
+    name: str
+    outcome: str
+    # If it was not run: the run that its result comes from, and its message there.
+    reused_from: str = ""
+    message: str = ""
 
 
 def _category(module: str, name: str) -> type[Warning]:
@@ -33,11 +43,15 @@ def _made_up(name: str, outcome: str, note: dict[str, Any]) -> list[pytest.TestR
     """For an outcome that pytest did not live to report, or that is muster's own."""
     path, _, rest = name.partition("::")
     message = f"{outcome.replace('_', ' ')}: {note.get('message') or _UNREPORTED}"
+    if "reused_from" in note:
+        message = note["message"]
     # Its last words, with its stack, are all the traceback that it has.
     message = f"{message}\n{note.get('output', '')}".rstrip()
 
     def report(when: Any, state: Any = "passed", text: Any = None, **more: Any) -> Any:
         place = (path, 0, rest.replace("::", "."))
+        if "reused_from" in note:
+            more["user_properties"] = [("reused_from", note["reused_from"])]
         return pytest.TestReport(name, place, {}, state, text, when, **more)
 
     seconds = note.get("seconds", 0.0)
@@ -173,10 +187,12 @@ class Replay:
             report.testrun_uid = node.workerinput["testrunuid"]
         return reports
 
-    def tests(self, outcomes: list[tuple[str, str]], nodes: dict[Path, Any]) -> None:
-        for number, (name, outcome) in enumerate(outcomes):
+    def tests(self, outcomes: list[Outcome], nodes: dict[Path, Any]) -> None:
+        for number, (name, outcome, reused_from, message) in enumerate(outcomes):
             entry = self._index[outcome].get(name)
-            if entry is not None:
+            if reused_from:
+                reports = _made_up(name, outcome, {"reused_from": reused_from, "message": message})
+            elif entry is not None:
                 reports = self._reports_of(entry, nodes)
             else:
                 reports = _made_up(name, outcome, self._losses.get((outcome, name), {}))

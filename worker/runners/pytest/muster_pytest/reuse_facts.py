@@ -1,0 +1,40 @@
+"""What a controller knows that bears on the reuse of results. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+from typing import Any
+
+import pytest
+
+from .internals import Internals
+
+# By the options' `dest`. pytest's cache is no input.
+_FROM_CACHE = {"lf": "--lf", "failedfirst": "--ff", "newfirst": "--nf"}
+
+
+def facts_of(
+    config: pytest.Config, workerinput: dict[str, Any], variables: dict[str, str | None]
+) -> dict[str, str]:
+    """Digests of what it gives to a node. A seed that was drawn is chance, which is no input."""
+    values = {key: value for key, value in workerinput.items() if "seed" not in str(key)}
+    values.update({f"${name}": value for name, value in variables.items()})
+    texts = {str(key): ascii(value) for key, value in values.items()}
+    return {
+        name: hashlib.sha256(text.replace(str(config.rootpath), "").encode()).hexdigest()[:32]
+        for name, text in texts.items()
+    }
+
+
+def obstacle_to_reuse(config: pytest.Config, internals: Internals) -> str:
+    """Why no result of this session can be reused; empty if there is no such reason."""
+    current = getattr(getattr(sys.modules.get("coverage"), "Coverage", None), "current", None)
+    measures = callable(current) and current() is not None
+    if measures or internals.coverage(config) is not None or "COVERAGE_PROCESS_START" in os.environ:
+        return "it measures coverage"
+    for dest, option in _FROM_CACHE.items():
+        if getattr(config.option, dest, False):
+            return f"{option} goes by the last run"
+    return ""
