@@ -56,7 +56,7 @@ constexpr SystemCall kCalls[] = {
     {SYS_sendmmsg, kSend, kNone, 1},
     {SYS_bind, kServe, 0, 1},
     {SYS_listen, kServe, 0},
-    {.number = kIoUringSetup, .action = kHide, .name = "io_uring"},
+    {.number = kIoUringSetup, .action = kRing, .name = "io_uring"},
     {.number = SYS_open_by_handle_at, .action = kHide, .name = "open_by_handle_at"},
     {.number = kPidfdGetfd, .action = kHide, .name = "pidfd_getfd"},
     {.number = SYS_chroot, .action = kHide, .name = "chroot"},

@@ -24,6 +24,7 @@ struct SystemCall {
     kConnect,  // `path` is an address, and its length follows.
     kSend,     // It is in a message's header.
     kServe,    // `folder` is a socket, and any `path` its address.
+    kRing,     // io_uring, by which it could open files without a call.
     kHide,     // What the process does from then on cannot be followed.
   };
   static constexpr int kNone = -1;

@@ -236,7 +236,11 @@ int Tracer::Dispatch(Call& call) {
   const pid_t thread = call.tracee.id();
   const bool hushed = hushed_.contains(thread);
   if (hushed && kind.action != kPresence) return 0;
-  if (kind.action == kHide) {
+  // libuv, which torch.distributed uses, asks for a ring of this size, and does as well without.
+  if (constexpr uint64_t kLibuvs = 256; kind.action == kRing && call.Argument(0) == kLibuvs) {
+    return ENOSYS;
+  }
+  if (kind.action == kHide || kind.action == kRing) {
     trace_.Obstruct(std::string("it used ") + kind.name + ", which muster cannot follow");
   } else if (kind.action == kList) {
     List(call.tracee.Target(static_cast<int>(call.Argument(kind.folder))).value_or(""), thread);

@@ -48,10 +48,14 @@ void LegRecords::Leave(const Mailbox& mailbox) {
 }
 
 std::shared_ptr<const v1::Survey> LegRecords::ShareSurvey(
-    const std::function<std::optional<v1::Survey>()>& take, const Mailbox& mailbox) {
+    const std::function<std::optional<v1::Survey>()>& take,
+    const std::function<bool()>& meanwhile) {
   std::unique_lock lock(mutex_);
   while (surveying_) {
-    if (mailbox.closing()) return nullptr;
+    lock.unlock();
+    if (!meanwhile()) return nullptr;
+    lock.lock();
+    if (!surveying_) break;
     // By the system clock, which ThreadSanitizer follows.
     surveyed_.wait_until(lock, std::chrono::system_clock::now() + std::chrono::milliseconds(50));
   }

@@ -36,10 +36,12 @@ class LegRecords {
   // Only the worker that lists the leg's tests sends its survey.
   void NoteListed();
 
-  // The first slot takes it, and the others wait for that. If it fails, the next one tries. Null if
-  // this slot has failed, or is closing.
+  // The first slot takes it, and the others wait for that. If it fails, the next one tries. Those
+  // that wait call `meanwhile` every so often, until that returns false. Null if this slot has
+  // failed.
   std::shared_ptr<const v1::Survey> ShareSurvey(
-      const std::function<std::optional<v1::Survey>()>& take, const Mailbox& mailbox);
+      const std::function<std::optional<v1::Survey>()>& take,
+      const std::function<bool()>& meanwhile);
 
  private:
   const InputReader reader_;

@@ -36,6 +36,11 @@ void ReportWaiting(const Mailbox& mailbox) {
 
 }  // namespace
 
+LineRunner::LineRunner(RunnerSetup setup, Mailbox& mailbox, int abort_signal)
+    : setup_(std::move(setup)), mailbox_(mailbox), abort_signal_(abort_signal) {
+  setup_.command.environment["MUSTER_LEAVE_OUT"] = setup_.scratch + "/leave-out";
+}
+
 std::string LineRunner::DescribeEnd(Heard heard, double limit) const {
   return heard == Heard::kTimedOut ? "was stopped after " + FormatSeconds(limit)
                                    : process_->ending();
@@ -134,12 +139,12 @@ absl::StatusOr<std::unique_ptr<LinePeer>> LineRunner::Launch(Command command) {
   return LineProcess::Start(std::move(command), mailbox_, abort_signal_);
 }
 
-bool LineRunner::EnsureForkServer(const Command& command) {
+bool LineRunner::PrepareParent() {
   while (true) {
     if (fork_server_ == nullptr || !fork_server_->IsAlive()) {
       fork_server_.reset();
       if (setup_.recorder != nullptr) setup_.recorder->BeginParent();
-      fork_server_ = ForkServer::Start(command, setup_.suite, mailbox_);
+      fork_server_ = ForkServer::Start(setup_.command, setup_.suite, mailbox_);
     }
     if (fork_server_ == nullptr) return false;
     if (!preloads_more_ || fork_server_->PreloadWanted(setup_.scratch, setup_.suite, mailbox_)) {
@@ -158,11 +163,10 @@ bool LineRunner::StartProcess(bool reports_failure) {
   while (!mailbox_.closing()) {
     const std::set<std::string> left_out = mailbox_.left_out();
     Command command = setup_.command;
-    const std::string list = command.environment["MUSTER_LEAVE_OUT"] =
-        setup_.scratch + "/leave-out";
-    const absl::Status written = WriteFile(list, nlohmann::json(left_out).dump());
+    const absl::Status written =
+        WriteFile(command.environment["MUSTER_LEAVE_OUT"], nlohmann::json(left_out).dump());
     if (written.ok() && (setup_.forks || !setup_.suite.preload().empty())) {
-      if (!EnsureForkServer(command)) return false;
+      if (!PrepareParent()) return false;
       command.fork_server = fork_server_->socket();
     }
     if (setup_.session != nullptr) setup_.session->BeginStartup();

@@ -15,8 +15,7 @@ namespace muster {
 // With Suite.ranks, a RankGroup takes the place of that process.
 class LineRunner : public Runner {
  public:
-  LineRunner(RunnerSetup setup, Mailbox& mailbox, int abort_signal)
-      : setup_(std::move(setup)), mailbox_(mailbox), abort_signal_(abort_signal) {}
+  LineRunner(RunnerSetup setup, Mailbox& mailbox, int abort_signal);
 
   bool GivesBack() const override { return true; }
   bool Start() override { return StartProcess(/*reports_failure=*/true); }
@@ -29,6 +28,9 @@ class LineRunner : public Runner {
   // For an owner that decides itself when a process begins and ends.
   bool has_process() const { return process_ != nullptr; }
   bool has_run_tests() const { return has_process() && process_->record().tests_run() > 0; }
+  // Starts the parent of its processes if need be, and has that import what is wanted. Returns
+  // false if it has reported why there is none, or the slot is closing.
+  bool PrepareParent();
   // As Start, but a process that does not get ready is no error.
   bool TryToStart() { return StartProcess(/*reports_failure=*/false); }
   // These two are as List and RunTests, for the process that it has.
@@ -58,8 +60,6 @@ class LineRunner : public Runner {
   };
 
   bool StartProcess(bool reports_failure);
-  // Returns false if it has reported why there is none, or the slot is closing.
-  bool EnsureForkServer(const Command& command);
   void ForgetProcess(bool ended_well = false);
   absl::StatusOr<std::unique_ptr<LinePeer>> Launch(Command command);
   // Returns what ended the wait, and sets `file` to what was being collected then.
@@ -85,7 +85,7 @@ class LineRunner : public Runner {
   void ReportError(v1::ErrorKind kind, const std::string& message, const std::string& output,
                    const std::string& path = "") const;
 
-  const RunnerSetup setup_;
+  RunnerSetup setup_;
   Mailbox& mailbox_;
   const int abort_signal_;
   std::unique_ptr<ForkServer> fork_server_;  // Only with `preload` or RunnerSetup::forks.

@@ -16,6 +16,9 @@ using nlohmann::json;
 
 // After so many, the slot no longer pays for a process that tries.
 constexpr int kMostUnlikeInARow = 3;
+// In the slot's scratch folder, and in the leg's.
+constexpr char kSurveyFile[] = "/survey";
+constexpr char kImportsFile[] = "/imports";
 constexpr size_t kMaxSurveyBytes = 256 << 20;
 
 std::string WhyNotByFile(const v1::Report::Listing& listing) {
@@ -50,14 +53,16 @@ bool PerFileRunner::WriteScope(const json& scope) {
 
 std::optional<v1::Survey> PerFileRunner::TakeSurvey() {
   if (std::optional<v1::Survey> earlier = recorder_.FindSurvey()) return earlier;
-  if (!WriteScope({{"survey", true}}) || !line_->Start()) return std::nullopt;
+  const json scope = {{"survey", setup_.scratch + kSurveyFile},
+                      {"imports", setup_.shared_scratch + kImportsFile}};
+  if (!WriteScope(scope) || !line_->Start()) return std::nullopt;
   std::optional<v1::Report::Listing> listing = line_->AskForList();
   if (!listing) return std::nullopt;
   v1::Survey survey;
   const Places& places = recorder_.places();
   try {
     const json found =
-        json::parse(ReadFile(setup_.scratch + "/survey", kMaxSurveyBytes).value_or(""));
+        json::parse(ReadFile(setup_.scratch + kSurveyFile, kMaxSurveyBytes).value_or(""));
     for (v1::ListedTest& test : *listing->mutable_tests()) {
       test.set_signature(found.at("signatures").value(test.group(), ""));
       test.set_group(places.Portable(test.group()));
@@ -78,6 +83,16 @@ std::optional<v1::Survey> PerFileRunner::TakeSurvey() {
   return survey;
 }
 
+void PerFileRunner::WantImports(const std::string& list) {
+  if (list.empty() || std::exchange(imports_, list) == list) return;
+  WriteFile(setup_.scratch + ForkServer::kWanted, list).IgnoreError();  // It only saves time.
+}
+
+bool PerFileRunner::FollowSurvey() {
+  WantImports(ReadFile(setup_.shared_scratch + kImportsFile, kMaxSurveyBytes).value_or(""));
+  return !mailbox_.closing() && (imports_.empty() || line_->PrepareParent());
+}
+
 bool PerFileRunner::Start() {
   // What the controller gives and makes is among the tests' inputs.
   while (!mailbox_.input()) {
@@ -95,7 +110,8 @@ bool PerFileRunner::Start() {
   setup_.forks = true;
   setup_.command.environment["MUSTER_SCOPE"] = setup_.scratch + "/scope";
   line_.emplace(setup_, mailbox_, SIGINT);
-  survey_ = recorder_.leg().ShareSurvey([this] { return TakeSurvey(); }, mailbox_);
+  survey_ = recorder_.leg().ShareSurvey([this] { return TakeSurvey(); },
+                                        [this] { return FollowSurvey(); });
   if (survey_ == nullptr) return false;
   for (const v1::ListedTest& test : survey_->listing().tests()) tests_.emplace(test.id(), &test);
   return true;
@@ -131,10 +147,7 @@ bool PerFileRunner::StartProcessFor(const std::string& id) {
   mailbox_.Confine([this, test](const std::string& other) {
     return Find(other) != nullptr && Find(other)->group() == test->group();
   });
-  if (!std::exchange(has_preloaded_, true) && !survey_->preload().empty()) {
-    WriteFile(setup_.scratch + ForkServer::kWanted, absl::StrJoin(survey_->preload(), "\n"))
-        .IgnoreError();  // It only saves time.
-  }
+  if (!std::exchange(has_preloaded_, true)) WantImports(absl::StrJoin(survey_->preload(), "\n"));
   if (!WriteScope({{"file", recorder_.places().Local(test->group())},
                    {"signature", test->signature()},
                    {"may_learn", survey_->may_learn()}})) {

@@ -32,6 +32,9 @@ class PerFileRunner : public Runner {
   // Says what the next process is for.
   bool WriteScope(const nlohmann::json& scope);
   std::optional<v1::Survey> TakeSurvey();
+  // Has the parent import what another slot's survey has imported so far.
+  bool FollowSurvey();
+  void WantImports(const std::string& list);
   // Returns false if it has reported why it cannot.
   bool StartProcessFor(const std::string& id);
   // From the survey; null for a test that it lacks.
@@ -43,6 +46,7 @@ class PerFileRunner : public Runner {
   std::optional<LineRunner> line_;
   std::shared_ptr<const v1::Survey> survey_;  // Null if the recorder has declined.
   absl::flat_hash_map<absl::string_view, const v1::ListedTest*> tests_;
+  std::string imports_;  // The list that the parent was last given.
   bool has_preloaded_ = false;
   int unlike_in_a_row_ = 0;  // Files that were collected otherwise by themselves.
 };

@@ -46,10 +46,11 @@ class _Entries(contextlib.nullcontext):  # type: ignore[type-arg]
 class Survey:
     """Collects everything, and writes down what the processes of single files must match."""
 
-    def __init__(self, folder: str, preloading: Preloading) -> None:
-        self._path = Path(folder, "survey")
+    def __init__(self, scope: dict[str, Any], preloading: Preloading) -> None:
+        self._path = Path(scope["survey"])
         self._preloading = preloading
         preloading.watch_variables()
+        preloading.share_imports(scope["imports"])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
@@ -128,6 +129,6 @@ def for_scope(preloading: Preloading | None) -> Survey | OneFile | None:
     if not path or preloading is None:
         return None
     scope = json.loads(Path(path).read_bytes())
-    if scope.get("survey"):
-        return Survey(os.path.dirname(path), preloading)
+    if "survey" in scope:
+        return Survey(scope, preloading)
     return OneFile(scope, preloading) if "file" in scope else None

@@ -13,6 +13,7 @@ import importlib.machinery
 import os
 import sys
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 from types import FrameType
@@ -22,6 +23,7 @@ from . import observed
 
 # A package of fewer modules is quick to import, and so stays an input of its own tests alone.
 _LEAST_MODULES = 30
+_SHARING_SECONDS = 0.2
 _DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri")
 
 
@@ -30,9 +32,10 @@ def _top(name: str) -> str:
 
 
 def _origin(module: object) -> object:
-    """Without waking a lazy module."""
+    """Its file, if it has one. This wakes no lazy module."""
     with contextlib.suppress(AttributeError):
-        return getattr(object.__getattribute__(module, "__dict__").get("__spec__"), "origin", None)
+        spec = object.__getattribute__(module, "__dict__").get("__spec__")
+        return spec.origin if spec.has_location else None
     return None
 
 
@@ -73,8 +76,8 @@ class Preloading:
             if not name.startswith("!"):
                 with contextlib.suppress(Exception):  # A test that needs it will say why.
                     importlib.import_module(name)
-        new = sys.modules.keys() - self._known
-        self._known.update(new)
+        self._known.update(sys.modules)
+        new = self._known - self._first
         gc.freeze()  # Or each process would copy all the pages that the collector goes through.
         with observed.hushed():
             unfit = threading.active_count() > threads or _has_gpu_open()
@@ -90,6 +93,22 @@ class Preloading:
             if not ours and not _is_by_package(sys._getframe(1)):
                 self.may_learn = False
                 self._before_variables = list(sys.modules)
+
+        sys.addaudithook(audit)
+
+    def share_imports(self, path: str) -> None:
+        """Keeps a list in that file, so that other slots' parents need not wait for the survey."""
+        due = time.monotonic() + _SHARING_SECONDS
+
+        def audit(event: str, _: object) -> None:
+            nonlocal due
+            if event != "import" or time.monotonic() < due:
+                return
+            due = float("inf")
+            with observed.hushed(), contextlib.suppress(Exception):  # It only saves time.
+                Path(path + ".part").write_text("\n".join(self.choose()), "utf-8")
+                os.replace(path + ".part", path)
+            due = time.monotonic() + _SHARING_SECONDS
 
         sys.addaudithook(audit)
 
