@@ -19,7 +19,9 @@ def _run(project: Project, option: str) -> tuple[list[dict[str, Any]], float]:
 
 
 def _count_reused(tests: list[dict[str, Any]]) -> str:
-    return f"{sum('reused_from' in test for test in tests)} of {len(tests)}"
+    reasons = "; ".join(sorted({test["why"] for test in tests if "why" in test}))
+    count = f"{sum('reused_from' in test for test in tests)} of {len(tests)}"
+    return f"{count} | {reasons}" if reasons else count
 
 
 def speed(project: Project, rounds: int) -> None:

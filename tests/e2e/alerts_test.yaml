@@ -52,3 +52,16 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, pool: rocm }
             exp_annotations: { summary: Pool rocm has spent 90% of today's GPU hours. }
+  - interval: 1m
+    input_series:
+      - { series: 'muster_reuse_audits_total{job="muster",result="held",simulated="false"}', values: 0+9x90 }
+      - { series: 'muster_reuse_audits_total{job="muster",result="missed",simulated="false"}', values: 0+0x10 1+0x80 }
+    alert_rule_test:
+      - { alertname: MusterReuseMissedAFailure, eval_time: 10m, exp_alerts: [] }
+      - alertname: MusterReuseMissedAFailure
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: A test failed on main that a pull request would have reused. Its run names it.
+      - { alertname: MusterReuseMissedAFailure, eval_time: 80m, exp_alerts: [] }

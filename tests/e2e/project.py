@@ -155,8 +155,10 @@ class Project:
     def use_lone_muster(self):
         """From now on runs a copy in ../bin, which has no kernel program beside it."""
         (self.scratch / "bin").mkdir(exist_ok=True)
-        copy = shutil.copy(MUSTER, self.scratch / "bin")
-        self.prefix = ["sh", "-c", f'shift; exec {copy} "$@"', "sh"]
+        self.use_program(shutil.copy(MUSTER, self.scratch / "bin"))
+
+    def use_program(self, path):
+        self.prefix = ["sh", "-c", f'shift; exec {path} "$@"', "sh"]
 
     def run_commands(self, *commands, keys="", options=()):
         self.write("muster.toml", f"[suite.a]\ncommands = {json.dumps(commands)}\n{keys}")

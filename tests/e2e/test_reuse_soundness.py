@@ -6,12 +6,33 @@ import re
 import shutil
 
 import pytest
+from planting import plant
 
 from .project import PYTEST
 from .reuse_traps import NEVER_REUSED, TRAPS, TrapTree, write
 
 SEEDS = os.environ.get("MUSTER_REUSE_SEEDS", "1-1")
 STEPS = 5
+# Each has a source file, a text there, what takes its place, and a trap that shows it.
+HOLES = {
+    "listings": ("inputs/tracer.cc", "trace_.Look(v1::Input::KIND_NAMES, folder);", "", "glob_gains"),
+    "interpreters": ("inputs/tracer.cc", "if (!next) return;", "return;", "interpreter"),
+    "descriptors": ("inputs/tracer.cc", "folder < 0 ? AT_FDCWD", "true ? AT_FDCWD", "from_a_descriptor"),
+    "stale bytecode": ("inputs/tracer.cc", "return ENOENT;", "return 0;", "stale_bytecode"),
+    "modules": ("inputs/tracer.cc", 'if (word == "module") return', "if (false) return", "shadows"),
+    "access": ("inputs/system_calls.cc", "{SYS_access, kPresence, kNone, 0},", "", "goes"),
+    "links": (
+        "inputs/path_resolver.cc",
+        "trace_.Look(v1::Input::KIND_PRESENCE, path);",
+        "",
+        "link_to_a_folder",
+    ),
+    "/proc/self": ("inputs/path_resolver.cc", 'name == "self"', "false", "through_proc"),
+    "/dev/shm": ("inputs/places.cc", ' && !IsWithin(path, "/dev/shm")', "", "shared_memory"),
+    "modes": ("inputs/input_reader.cc", "static_cast<char>(stamp.mode)}", "0}", "mode"),
+    "appends": ("inputs/tracer.cc", "trace_.Alter(*path);\n    if", "trace_.Overwrite(*path);\n    if", "opened_to_append"),
+    "writes": ("reuse/recorder.cc", "ReportSpoiled(sealed.writes);", ";", "newly_written_by_a_neighbour"),
+}
 
 
 @pytest.fixture
@@ -42,14 +63,28 @@ def reused(tests):
     return {name for name in TRAPS if "reused_from" in tests[TrapTree.id_of(name)]}
 
 
+def spring_all(project, traps, command=PYTEST):
+    """Gives the traps whose tests do not fail then."""
+    for name in TRAPS:
+        traps.set(name, good=False)
+    after = run_with_reuse(project, command)
+    return [name for name in TRAPS if after[traps.id_of(name)]["outcome"] != "failed"]
+
+
 def test_every_trap_makes_its_test_run(project, traps, any_pytest):
     first = run_with_reuse(project, any_pytest)
     assert {test["outcome"] for test in first.values()} == {"passed"}
     assert reused(run_with_reuse(project, any_pytest)) == TRAPS.keys() - NEVER_REUSED
-    for name in TRAPS:
-        traps.set(name, good=False)
-    after = run_with_reuse(project, any_pytest)
-    assert [name for name in TRAPS if after[traps.id_of(name)]["outcome"] != "failed"] == []
+    assert spring_all(project, traps, any_pytest) == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("hole", HOLES)
+def test_the_traps_catch_a_hole_in_the_observer(project, traps, hole):
+    name, right, wrong, trap = HOLES[hole]
+    project.use_program(plant("muster", f"worker/{name}", right, wrong, project.scratch))
+    run_with_reuse(project)
+    assert trap in spring_all(project, traps)
 
 
 def seeds():

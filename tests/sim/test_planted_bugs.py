@@ -1,12 +1,10 @@
 """The simulation must catch each of these, planted in a copy of one source file."""
 
-import json
 import os
-import shlex
 import subprocess
 
 import pytest
-from paths import BIN_DIR, ROOT
+from planting import plant
 
 BUGS = {
     "results are acknowledged before they are stored": (
@@ -100,23 +98,10 @@ BUGS = {
 @pytest.mark.long
 @pytest.mark.parametrize("bug", BUGS)
 def test_the_simulation_catches(bug, tmp_path):
-    name, right, wrong = BUGS[bug]
-    source = (ROOT / name).read_text()
-    assert right in source
-    (tmp_path / "bug.cc").write_text(source.replace(right, wrong))
-    build = BIN_DIR.parent
-    entries = json.loads((build / "compile_commands.json").read_text())
-    words = shlex.split(next(entry for entry in entries if entry["file"].endswith(name))["command"])
-    subprocess.run([*words[: words.index("-o")], "-w", "-c", "bug.cc"], cwd=tmp_path, check=True)
-    # The linker then has no need of the right object in its library.
-    link = subprocess.check_output(
-        ["ninja", "-t", "commands", "-s", "bin/simulation_tests"], cwd=build, text=True
-    )
-    planted = link.replace("-o bin/simulation_tests", f"{tmp_path}/bug.o -o {tmp_path}/planted")
-    subprocess.run(planted, shell=True, cwd=build, check=True)
+    planted = plant("simulation_tests", *BUGS[bug], tmp_path)
 
     def play(seeds):
-        command = [tmp_path / "planted", "--gtest_filter=*Promises*", "--gtest_fail_fast"]
+        command = [planted, "--gtest_filter=*Promises*", "--gtest_fail_fast"]
         return subprocess.run(
             command, env={**os.environ, "MUSTER_SEEDS": seeds}, capture_output=True, text=True
         ).stdout
