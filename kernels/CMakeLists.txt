@@ -30,41 +30,36 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-Xcompiler=-ffp-contract=off>")
 
 # The formats, the backend interface and its argument checks.
-muster_kernels_library(kernels arguments.cc backend.cc needs.cc)
+muster_kernels_sources(sources *.cc operations/*.cc)
+muster_kernels_library(kernels ${sources})
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH include_root)
 target_include_directories(muster_kernels PUBLIC
   $<BUILD_INTERFACE:${include_root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/muster>)
 target_compile_features(muster_kernels PUBLIC cxx_std_20)
 
-muster_kernels_library(kernels_reference
-  reference/casts.cc reference/int4.cc reference/matmul.cc reference/quantize.cc)
+muster_kernels_sources(sources reference/*.cc)
+muster_kernels_library(kernels_reference ${sources})
 
 # The cases and the program around them, for any backend.
-muster_kernels_library(kernels_validate
-  validate/buffer.cc validate/cases.cc validate/compare.cc validate/json.cc
-  validate/line_protocol.cc validate/program.cc validate/stage.cc validate/suite.cc
-  validate/trial.cc validate/cases/casts.cc validate/cases/fp8_matmul.cc validate/cases/int4.cc
-  validate/cases/int4_matmul.cc validate/cases/quantize.cc validate/cases/scopes.cc)
+muster_kernels_sources(sources validate/*.cc validate/cases/*.cc)
+muster_kernels_library(kernels_validate ${sources})
 target_link_libraries(muster_kernels_validate PUBLIC muster_kernels_reference)
 # This is mostly set-up code, on which -O3 spends far more time than it saves.
 target_compile_options(muster_kernels_validate PRIVATE $<$<CONFIG:Release>:-O2>)
 
-muster_kernels_library(kernels_cpu cpu/backend.cc cpu/dispatch.cc cpu/elementwise.cc cpu/gemm.cc
-  cpu/matmul.cc cpu/portable.cc cpu/threads.cc cpu/transpose.cc)
+muster_kernels_sources(sources cpu/*.cc)
+muster_kernels_library(kernels_cpu ${sources})
 if(OpenMP_FOUND)
   target_link_libraries(muster_kernels_cpu PRIVATE OpenMP::OpenMP_CXX)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  target_sources(muster_kernels_cpu PRIVATE
-    cpu/avx2/casts.cc cpu/avx2/float_tiles.cc cpu/avx2/floats.cc cpu/avx2/gemm.cc cpu/avx2/int4.cc
-    cpu/avx2/int4_matmul.cc cpu/avx2/integer_tiles.cc
-    cpu/avx512/casts.cc cpu/avx512/fp8_matmul.cc cpu/avx512/int4_few_rows.cc
-    cpu/avx512/int4_matmul.cc cpu/avx512/quantize.cc cpu/avx512/tiles.cc)
+  muster_kernels_sources(sources cpu/avx2/*.cc cpu/avx512/*.cc)
+  target_sources(muster_kernels_cpu PRIVATE ${sources})
 endif()
 muster_kernels_program(cpu)
 
-muster_kernels_library(kernels_emulated emulated/backends.cc emulated/cdna.cc emulated/hopper.cc
-  emulated/machine.cc emulated/matrix_unit.cc emulated/ptx.cc)
+muster_kernels_sources(sources emulated/*.cc)
+muster_kernels_library(kernels_emulated ${sources})
 target_link_libraries(muster_kernels_emulated PUBLIC muster_kernels_reference)
 # GPU code reads the same bytes under several types.
 target_compile_options(muster_kernels_emulated PRIVATE -fno-strict-aliasing $<$<CONFIG:Release>:-O2>)

@@ -15,6 +15,18 @@
 
 namespace muster::kernels {
 
+struct QuantizeBlocksArgs;
+struct BlockMatmulArgs;
+struct GroupedMatmulArgs;
+struct QuantizeInt8Args;
+struct Int8MatmulArgs;
+struct QuantizeAffineInt4Args;
+struct AffineInt4MatmulArgs;
+struct CompressSparseArgs;
+struct SparseMatmulArgs;
+struct QuantizeCodebookArgs;
+struct DequantizeCodebookArgs;
+
 // One implementation of the operations: a CPU path, a GPU, or a kernel under test.
 class Backend {
  public:
@@ -31,8 +43,9 @@ class Backend {
   // The first part of the names of this backend's cases.
   virtual std::string Name() const = 0;
 
-  // The validation has no cases for an operation that a backend does not set out to do.
-  virtual bool Implements(Operation /*operation*/) const { return true; }
+  // The validation has no cases for an operation that a backend does not set out to do. The
+  // default is a fixed set, so that a new operation brings an existing backend no failures.
+  virtual bool Implements(Operation operation) const { return operation <= Operation::kW4a8Matmul; }
 
   // Why this backend cannot do that on this hardware, or nothing if it can.
   virtual std::optional<std::string> Lacks(const Needs& /*needs*/) const { return std::nullopt; }
@@ -60,6 +73,17 @@ class Backend {
   virtual Status Execute(const Fp8MatmulArgs& /*args*/) const { return Missing(); }
   virtual Status Execute(const W4a16MatmulArgs& /*args*/) const { return Missing(); }
   virtual Status Execute(const W4a8MatmulArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const QuantizeBlocksArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const BlockMatmulArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const GroupedMatmulArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const QuantizeInt8Args& /*args*/) const { return Missing(); }
+  virtual Status Execute(const Int8MatmulArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const QuantizeAffineInt4Args& /*args*/) const { return Missing(); }
+  virtual Status Execute(const AffineInt4MatmulArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const CompressSparseArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const SparseMatmulArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const QuantizeCodebookArgs& /*args*/) const { return Missing(); }
+  virtual Status Execute(const DequantizeCodebookArgs& /*args*/) const { return Missing(); }
 
  private:
   Status Missing() const;

@@ -28,6 +28,18 @@ enum class Operation : uint8_t {
   kFp8Matmul,
   kW4a16Matmul,
   kW4a8Matmul,
+  // The arguments of these are in the folder operations/.
+  kQuantizeBlocks,
+  kBlockMatmul,
+  kGroupedMatmul,
+  kQuantizeInt8,
+  kInt8Matmul,
+  kQuantizeAffineInt4,
+  kAffineInt4Matmul,
+  kCompressSparse,
+  kSparseMatmul,
+  kQuantizeCodebook,
+  kDequantizeCodebook,
 };
 
 // Rounds to nearest, ties to even. For e8m0fnu ties go up, and zero and negatives become NaN.

@@ -1,3 +1,10 @@
+# The files that match the patterns, less a program's main. A new format is then only new files.
+function(muster_kernels_sources variable)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
 # muster_<name>, which users of the installed package know as muster::<name>.
 function(muster_kernels_library name)
   add_library(muster_${name} STATIC ${ARGN})

@@ -2,7 +2,12 @@
 
 #include "kernels/cpu/backend.h"
 
+#include "kernels/cpu/affine_int4.h"
+#include "kernels/cpu/block_scaled.h"
+#include "kernels/cpu/codebook.h"
+#include "kernels/cpu/int8.h"
 #include "kernels/cpu/routines.h"
+#include "kernels/cpu/sparse.h"
 
 namespace muster::kernels::cpu {
 namespace {
@@ -38,9 +43,56 @@ std::string CpuBackend::Name() const {
   return threads_.count > 1 ? path + "-" + std::to_string(threads_.count) + "t" : path;
 }
 
+bool CpuBackend::Implements(Operation operation) const {
+  // The rest have only portable kernels, which the other paths run but do not validate again.
+  return path_ == Path::kPortable || operation <= Operation::kGroupedMatmul;
+}
+
 std::optional<std::string> CpuBackend::Lacks(const Needs& /*needs*/) const {
   if (routines_ != nullptr) return std::nullopt;
   return kFacts[static_cast<size_t>(path_)].needs;
+}
+
+Status CpuBackend::Execute(const QuantizeBlocksArgs& args) const {
+  return QuantizeBlocks(args, path_, threads_);
+}
+
+Status CpuBackend::Execute(const BlockMatmulArgs& args) const {
+  return BlockMatmul(args, path_, threads_);
+}
+
+Status CpuBackend::Execute(const GroupedMatmulArgs& args) const {
+  return GroupedMatmul(args, path_, threads_);
+}
+
+Status CpuBackend::Execute(const QuantizeInt8Args& args) const {
+  return QuantizeInt8(args, threads_);
+}
+
+Status CpuBackend::Execute(const Int8MatmulArgs& args) const { return Int8Matmul(args, threads_); }
+
+Status CpuBackend::Execute(const QuantizeAffineInt4Args& args) const {
+  return QuantizeAffineInt4(args, threads_);
+}
+
+Status CpuBackend::Execute(const AffineInt4MatmulArgs& args) const {
+  return AffineInt4Matmul(args, threads_);
+}
+
+Status CpuBackend::Execute(const CompressSparseArgs& args) const {
+  return CompressSparse(args, threads_);
+}
+
+Status CpuBackend::Execute(const SparseMatmulArgs& args) const {
+  return SparseMatmul(args, threads_);
+}
+
+Status CpuBackend::Execute(const QuantizeCodebookArgs& args) const {
+  return QuantizeCodebook(args, threads_);
+}
+
+Status CpuBackend::Execute(const DequantizeCodebookArgs& args) const {
+  return DequantizeCodebook(args, threads_);
 }
 
 }  // namespace muster::kernels::cpu

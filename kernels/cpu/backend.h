@@ -26,6 +26,7 @@ class CpuBackend : public Backend {
 
   // "avx2" on one thread; "avx2-3t" on three.
   std::string Name() const override;
+  bool Implements(Operation operation) const override;
   std::optional<std::string> Lacks(const Needs& needs) const override;
 
  protected:
@@ -40,6 +41,17 @@ class CpuBackend : public Backend {
   Status Execute(const Fp8MatmulArgs& args) const override;
   Status Execute(const W4a16MatmulArgs& args) const override;
   Status Execute(const W4a8MatmulArgs& args) const override;
+  Status Execute(const QuantizeBlocksArgs& args) const override;
+  Status Execute(const BlockMatmulArgs& args) const override;
+  Status Execute(const GroupedMatmulArgs& args) const override;
+  Status Execute(const QuantizeInt8Args& args) const override;
+  Status Execute(const Int8MatmulArgs& args) const override;
+  Status Execute(const QuantizeAffineInt4Args& args) const override;
+  Status Execute(const AffineInt4MatmulArgs& args) const override;
+  Status Execute(const CompressSparseArgs& args) const override;
+  Status Execute(const SparseMatmulArgs& args) const override;
+  Status Execute(const QuantizeCodebookArgs& args) const override;
+  Status Execute(const DequantizeCodebookArgs& args) const override;
 
  private:
   Path path_;

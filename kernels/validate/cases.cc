@@ -11,6 +11,11 @@ std::vector<Case> AllCases() {
   AddInt4Cases(cases);
   AddFp8MatmulCases(cases);
   AddInt4MatmulCases(cases);
+  AddBlockScaledCases(cases);
+  AddInt8Cases(cases);
+  AddAffineInt4Cases(cases);
+  AddSparseCases(cases);
+  AddCodebookCases(cases);
   return cases;
 }
 

@@ -20,6 +20,11 @@ void AddQuantizeCases(std::vector<Case>& cases);
 void AddInt4Cases(std::vector<Case>& cases);
 void AddFp8MatmulCases(std::vector<Case>& cases);
 void AddInt4MatmulCases(std::vector<Case>& cases);
+void AddBlockScaledCases(std::vector<Case>& cases);
+void AddInt8Cases(std::vector<Case>& cases);
+void AddAffineInt4Cases(std::vector<Case>& cases);
+void AddSparseCases(std::vector<Case>& cases);
+void AddCodebookCases(std::vector<Case>& cases);
 
 std::string NameOf(const Shape& shape);  // MxNxK
 Tier TierOf(const Shape& shape);

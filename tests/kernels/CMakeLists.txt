@@ -1,8 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
-add_executable(kernels_tests
-  arguments_test.cc cpu_test.cc program_test.cc reference_test.cc
-  wrong_gpu_kernels_test.cc wrong_kernels_test.cc)
+muster_kernels_sources(sources *_test.cc)
+add_executable(kernels_tests ${sources})
 target_link_libraries(kernels_tests PRIVATE
   muster_kernels_cpu muster_kernels_emulated muster_kernels_validate nlohmann_json::nlohmann_json
   GTest::gmock GTest::gtest_main)
