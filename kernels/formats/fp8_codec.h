@@ -24,9 +24,15 @@ constexpr float FromE8m0(uint8_t code) {
 
 struct Fp8Codec {
   constexpr explicit Fp8Codec(Fp8Format of, Overflow overflow = Overflow::kSaturate)
-      : format(of),
-        spec(Spec(of)),
-        ceiling(OverflowCode(of, overflow)),
+      : Fp8Codec(Spec(of)) {
+    format = of;
+    ceiling = OverflowCode(of, overflow);
+  }
+
+  // Saturating casts of any signed format that has its sign in bit 7.
+  constexpr explicit Fp8Codec(const Fp8Spec& of)
+      : spec(of),
+        ceiling(of.largest),
         dropped(kF32MantissaBits - spec.mantissa_bits),
         rebias(PowerOfTwoBits(-spec.bias)),
         least_normal(PowerOfTwoBits(1 - spec.bias)),
@@ -67,7 +73,7 @@ struct Fp8Codec {
   constexpr float Largest() const { return Decode(spec.largest); }
   constexpr uint32_t Capped(uint32_t code) const { return code < ceiling ? code : ceiling; }
 
-  Fp8Format format;
+  Fp8Format format = {};  // Casts ask only whether it is e8m0fnu.
   Fp8Spec spec;
   uint8_t ceiling;  // The code for overflow.
 
