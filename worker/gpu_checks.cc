@@ -33,6 +33,7 @@ bool CanReach(const std::optional<Account>& account, const std::string& path) {
 // Empty if the GPU is healthy. An error says only that it could not be checked.
 absl::StatusOr<std::string> Examine(const GpuChecks::Options& options, const v1::Gpu& gpu,
                                     const std::function<bool()>& give_up) {
+  if (options.command == "none") return Invalid("the worker was started with --gpu-check none");
   Command command = {.environment = CurrentEnvironment(),
                      .directory = CanReach(options.account, ".") ? "." : "/",
                      .account = options.account};
@@ -80,7 +81,6 @@ void Log(const GpuChecks::Options& options, uint32_t gpu, const std::string& qua
 }  // namespace
 
 void GpuChecks::CheckAll(const Options& options, v1::Inventory& inventory) {
-  if (options.command == "none") return;
   std::vector<std::future<absl::StatusOr<std::string>>> checks;
   for (const v1::Gpu& gpu : inventory.gpus()) {
     checks.push_back(std::async(std::launch::async,
@@ -90,7 +90,9 @@ void GpuChecks::CheckAll(const Options& options, v1::Inventory& inventory) {
   for (uint32_t gpu = 0; gpu < checks.size(); ++gpu) {
     const absl::StatusOr<std::string> quarantine = checks[gpu].get();
     if (!quarantine.ok()) {
-      problems.insert("GPUs serve unchecked: " + ToUtf8(Message(quarantine.status())));
+      const std::string why = ToUtf8(Message(quarantine.status()));
+      inventory.mutable_gpus(gpu)->set_unchecked(why);
+      problems.insert("GPUs serve unchecked: " + why);
     }
     if (quarantine.value_or("").empty()) continue;
     inventory.mutable_gpus(gpu)->set_quarantine(*quarantine);

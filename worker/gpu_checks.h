@@ -22,7 +22,7 @@ class GpuChecks {
   };
   using Reporter = std::function<void(v1::Report)>;
 
-  // Sets each GPU's quarantine, and notes as a problem what cannot be checked.
+  // Sets each GPU's `quarantine` or `unchecked`, and notes the latter as a problem too.
   static void CheckAll(const Options& options, v1::Inventory& inventory);
 
   GpuChecks(Options options, const v1::Inventory& inventory, Reporter reporter);

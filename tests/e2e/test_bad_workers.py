@@ -233,3 +233,21 @@ def test_a_second_opinion_is_no_retry(project, fleet):
     once = [f"! mkdir $MUSTER_CLIENT_ROOT/seen{n}" for n in range(12)]
     run = project.run_commands(*once)
     assert (run.code, set(run.outcomes.values())) == (1, {"failed"}), run
+
+
+@pytest.mark.parametrize(
+    "options, why",
+    [
+        (["--simulate", "t4"], "there are no kernels for sm_75"),
+        (["--simulate", "t4", "--gpu-check", "none"], "the worker was started with --gpu-check"),
+    ],
+)
+def test_a_gpu_that_serves_unchecked_says_so_in_each_run_that_uses_it(project, fleet, options, why):
+    fleet.start("--allow-simulated").add_worker("old", *options)
+    fleet.add_worker("new", "--simulate", "h100")
+    assert f"problem on old: GPUs serve unchecked: {why}" in project.muster("workers").out
+    for _ in range(2):
+        run = project.run_commands("true", keys="on = ['t4']")
+        assert run.code == 0 and f"old's t4 serves unchecked: {why}" in run.out, run
+    run = project.run_commands("true", keys="on = ['h100']")
+    assert run.code == 0 and "unchecked" not in run.out, run

@@ -274,6 +274,13 @@ SlotRecord& Allocator::RegisterSlot(ActiveLeg& active, const Fleet::DeviceSet& s
                                 " runs an older muster, which can miss a runner's " +
                                 "failing exit or a shared fixture's failing teardown; upgrade it");
   }
+  for (const size_t device : set.devices) {
+    if (!set.worker->IsGpu(device)) continue;
+    const std::string& why = set.worker->inventory.gpus(static_cast<int>(device)).unchecked();
+    if (why.empty()) continue;
+    active.leg.log().AddWarning(
+        absl::StrCat(slot.worker_name, "'s ", set.hardware().model(), " serves unchecked: ", why));
+  }
   return slot;
 }
 
