@@ -15,8 +15,8 @@ COLUMNS = ("edits", "kept", "changed an outcome", "missed", "tests reused", "wro
 KEPT = 0.25
 # A kept edit may break so many of the tests, or soon none would pass.
 KEPT_DAMAGE = 0.01
-# After so many of the undone edits, the state is put back too. Otherwise the undoing and the
-# recent failures would make most tests run, whether or not the next edit was noticed.
+# After so many of the undone edits, the state is put back too. After the others, the undoing
+# counts as an edit of its own.
 REWOUND = 0.75
 
 
@@ -89,8 +89,10 @@ class Trials:
                 self._last = last
                 shutil.rmtree(state)
                 saved.rename(state)
-            else:
-                shutil.rmtree(saved)
+                continue
+            shutil.rmtree(saved)
+            if not keep:  # Or the records would stay stale, and hide what the next edits do.
+                self._judge("an undoing", str(name), before, changed)
 
     def summarize(self) -> bool:
         """True unless a test was reused wrongly."""

@@ -5,9 +5,9 @@ muster_library(muster_process
   LINKS muster_common)
 
 muster_library(muster_inputs
-  SOURCES inputs/digest_cache.cc inputs/input_reader.cc inputs/observer.cc inputs/path_resolver.cc
-          inputs/peers.cc inputs/places.cc inputs/programs.cc inputs/trace.cc inputs/tracee.cc
-          inputs/tracer.cc
+  SOURCES inputs/digest_cache.cc inputs/folder_cache.cc inputs/input_reader.cc inputs/observer.cc
+          inputs/path_resolver.cc inputs/peers.cc inputs/places.cc inputs/programs.cc inputs/trace.cc
+          inputs/tracee.cc inputs/tracer.cc
   LINKS muster_process muster_blobs)
 
 muster_library(muster_hardware

@@ -1,6 +1,7 @@
 #include "client/reports/why.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -30,25 +31,34 @@ std::string Explain(const RunRecord::Leg& leg, const RunRecord::Test& test) {
 
 absl::StatusOr<std::string> FormatWhy(const RunRecord& record, const std::string& pattern,
                                       bool as_json) {
+  const auto matches = [path = std::filesystem::path(pattern).lexically_normal().string(),
+                        &pattern](const RunRecord::Test& test) {
+    const auto begins = [&](const char* then) { return test.id.starts_with(path + then); };
+    return MatchesText(pattern, test.id) || test.id == path || begins("::") || begins("[") ||
+           begins(path.ends_with('/') ? "" : "/");
+  };
   std::string text;
   nlohmann::ordered_json answer = {{"run", record.run().id()}};
   for (const RunRecord::Leg& leg : record.legs()) {
+    std::map<std::string, std::vector<const std::string*>> by_explanation;
     for (const RunRecord::Test& test : leg.tests) {
-      if (!MatchesText(pattern, test.id) && !test.id.starts_with(pattern + "::") &&
-          !test.id.starts_with(pattern + "[")) {
-        continue;
-      }
-      absl::StrAppend(&text, PrintableLine(record.run().id()), " ", LegTitle(leg.summary), " ",
-                      PrintableLine(absl::StrCat(test.id, " ", Explain(leg, test))), "\n");
+      if (!matches(test)) continue;
+      by_explanation[Explain(leg, test)].push_back(&test.id);
       auto& entry = answer["tests"].emplace_back(nlohmann::ordered_json{
           {"leg", leg.summary.name()}, {"id", test.id}, {"outcome", Name(test.outcome)}});
       if (test.reused != nullptr) entry["reused_from"] = test.reused->run();
       if (!test.why.empty()) entry["why"] = test.why;
     }
+    for (const auto& [explanation, ids] : by_explanation) {
+      const std::string more =
+          ids.size() > 1 ? absl::StrCat(" (and ", ids.size() - 1, " more)") : "";
+      absl::StrAppend(&text, PrintableLine(record.run().id()), " ", LegTitle(leg.summary), " ",
+                      PrintableLine(absl::StrCat(*ids[0], more, " ", explanation)), "\n");
+    }
   }
   if (text.empty()) {
     return Invalid(record.run().id(), " has no test \"", pattern,
-                   "\"; give a whole id, a file or a pattern with *, and perhaps --run");
+                   "\"; give a whole id, a file, a folder or a pattern with *, and perhaps --run");
   }
   if (!as_json) return text;
   return answer.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";

@@ -175,9 +175,9 @@ absl::Status CheckNotInputs(const v1::Suite& suite) {
     }
     std::string rest = pattern;
     RE2::Replace(&rest, R"(^(/|~/|(\.\./)+))", "");
-    if (!CheckPathPattern(rest).ok() || rest == "." || rest == "./") {
+    if (!CheckPathPattern(rest).ok() || RE2::FullMatch(rest, R"([./*]*|~.*)")) {
       return Invalid("\"", pattern,
-                     "\" in not_inputs is not a pattern of paths, such as logs/** or ",
+                     "\" in not_inputs is not a pattern of some paths, such as logs/** or ",
                      "~/.cache/pip");
     }
   }

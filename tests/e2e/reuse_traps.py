@@ -229,6 +229,10 @@ TRAPS = {
         lambda here, _, good: write(here / "tool", "", 0o755 if good else 0o644),
     ),
     "type": Trap("assert (HERE / 'thing').is_dir()", folder_or_file),
+    "folder_in_the_way": Trap(
+        "open(HERE / 'thing', 'w').close()", lambda here, _, good: folder_or_file(here, _, not good)
+    ),
+    "folder_not_empty": Trap("os.rmdir(HERE / 'e'); os.mkdir(HERE / 'e')", exists("e/x", False)),
     "size": Trap(
         "assert os.path.getsize(OUTSIDE / 'data') == 1",
         lambda _, outside, good: write(outside / "data", "x" if good else "xx"),

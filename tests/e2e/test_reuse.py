@@ -51,7 +51,7 @@ def test_a_reused_test_is_shown_as_such_in_every_report(project, any_pytest):
     project.write("../site/imported", "")
     command = [*any_pytest, "--junitxml=../own.xml"]
     first = reuse(project, command=command)
-    assert set(reasons(first).values()) == {"it has no record"}
+    assert set(reasons(first).values()) == {"it has no record from this command"}
     imports = project.read("../site/imported")
     second = reuse(project, command=command)
     assert (second.code, second.outcomes) == (0, first.outcomes), second
@@ -75,6 +75,7 @@ def test_only_the_files_that_an_edit_reaches_run(project, two_files, any_pytest)
     assert "test_a ran: lib.py has changed" in project.muster("why", "test_a.py").out
     answer = json.loads(project.muster("why", "*test_b", "--json", "--run", "r-2").out)
     assert answer["tests"][0]["reused_from"] == "r-1"
+    assert "lib.py" in project.muster("why", "./test_a.py").out
     assert project.muster("why", "test_c.py").code == 2
 
 
@@ -149,7 +150,7 @@ def test_it_is_off_unless_asked_for(project, two_files):
     assert [reused("--repeat", 2), reused("--test", "test_b.py::test_b"), reused()] == [0, 0, 2]
 
 
-@pytest.mark.parametrize("pattern", ["", "$", "$HOME/x", "a/../b", "."])
+@pytest.mark.parametrize("pattern", ["", "$", "$HOME/x", "a/../b", ".", "**", "~bob/x"])
 def test_a_bad_pattern_is_refused(project, two_files, pattern):
     project.write("muster.toml", f"[suite.a]\nrun = {PYTEST}\nnot_inputs = [{pattern!r}]")
     run = project.muster("run")
@@ -175,10 +176,10 @@ def test_a_failure_runs_its_whole_file_again(project, two_files):
 
 
 def test_a_failure_without_reuse_ends_an_earlier_pass(project):
-    project.write("test_a.py", "import os\ndef test_a(): assert 'CI_BOMB' not in os.environ")
+    project.write("test_a.py", "import os\ndef test_a(): assert 'GITHUB_BOMB' not in os.environ")
     reuse(project)
-    assert project.muster("run", "--", *PYTEST, env={"CI_BOMB": "1"}).code == 1
-    assert reuse(project, env={"CI_BOMB": "1"}).code == 1
+    assert project.muster("run", "--", *PYTEST, env={"GITHUB_BOMB": "1"}).code == 1
+    assert reuse(project, env={"GITHUB_BOMB": "1"}).code == 1
 
 
 def test_a_flaky_test_or_one_under_a_rule_is_not_reused(project, two_files):
@@ -207,7 +208,8 @@ def test_a_flaky_test_or_one_under_a_rule_is_not_reused(project, two_files):
     "fault",
     [
         "import atexit, os\ndef test_c(): atexit.register(os._exit, 3)",
-        "import pytest\n@pytest.fixture(scope='session')\ndef f(): yield; 1 / 0\ndef test_c(f): pass",
+        "import pytest\n@pytest.fixture(scope='session')\ndef f(): yield; 1 / 0\n"
+        "def test_c(f): pass",
         "import os\ndef test_c(): pass\ndef test_d(): os.abort()",
     ],
 )
@@ -267,7 +269,8 @@ def test_only_a_process_that_talks_to_a_stranger_is_not_reused(project):
             "tcp": f"socket.create_connection(('127.0.0.1', {port}))",
             "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'', ('127.0.0.1', {port}))",
             "unix": f"socket.socket(socket.AF_UNIX).connect({name!r})",
-            "own": "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())",
+            "own": "s = socket.create_server(('127.0.0.1', 0)); "
+            "socket.create_connection(s.getsockname())",
             "manager": "import multiprocessing\n    with multiprocessing.Manager() as m: m.list()",
         }
         for kind, body in bodies.items():
@@ -294,6 +297,52 @@ def test_what_a_process_makes_itself_is_no_input(project):
         """,
     )
     assert reasons(twice(project)) == {}
+
+
+@pytest.mark.parametrize("make", ["os.mkdir(P)", "open(P, 'x')", "open(P, 'a+').write('x')"])
+def test_what_an_earlier_run_left_under_a_fixed_name_is_an_input(project, make):
+    path = project.scratch / "tmp/fixed"
+    project.write("test_a.py", f"import os\nP = '{path}'\ndef test_a(): {make}")
+    assert reasons(twice(project)) == {"test_a": f"{path} has appeared"}
+
+
+def test_a_file_that_is_only_touched_is_not_written(project):
+    project.write("data", "")
+    project.write("test_a.py", "import os\ndef test_a(): os.utime('data')")
+    project.write("test_b.py", "def test_b(): open('data').read()")
+    assert reasons(twice(project, "-j", 1)) == {}
+
+
+def test_a_copy_that_imports_the_original_through_an_editable_install_runs(project):
+    site = project.shell(f"{PYTEST[0]} -m site --user-site").stdout.strip()
+    project.write(f"{site}/__editable__.p.pth", f"{project.path}/src")
+    project.write("muster.toml", "project = 'p'")
+    project.write("src/lib.py", "VALUE = 1")
+    project.write("test_a.py", A)
+    assert reasons(twice(project)) == {}
+    copy = shutil.copytree(project.path, project.scratch / "copy")
+    project.write("src/lib.py", "VALUE = 0")
+    assert reuse(project, cwd=copy).outcomes == {"test_a": "failed"}
+
+
+def test_installed_plugins_do_not_stand_in_the_way(project, two_files, plugged_pytest):
+    assert reasons(twice(project, command=plugged_pytest)) == {}
+
+
+def test_another_folders_conftest_keeps_the_hooks_that_reach_all_tests(project, any_pytest):
+    project.write("x/test_a.py", "import warnings\ndef test_a(): warnings.warn('old')")
+    project.write("y/z/test_b.py", B)
+    reuse(project, command=any_pytest)
+    hook = "def pytest_configure(config): config.addinivalue_line('filterwarnings', 'error')"
+    project.write("y/z/conftest.py", hook)
+    run = reuse(project, command=any_pytest)
+    assert (run.outcomes, run.leg["warnings"]) == ({"test_a": "failed", "test_b": "passed"}, [])
+
+
+def test_a_conftest_that_fails_is_an_error_of_the_leg(project, two_files):
+    project.write("conftest.py", "raise KeyError('broken')")
+    run = reuse(project)
+    assert (run.code, run.errors) == (1, ["setup"]) and "broken" in run.out
 
 
 def test_the_makers_of_artifacts_always_run(project, two_files):

@@ -11,7 +11,7 @@ from .test_ci_jobs import pipeline
 from .test_reuse import reasons
 from .test_verdicts import change, push
 
-BOMB = "import os\ndef test_bomb(): assert 'CI_BOMB' not in os.environ\n"
+BOMB = "import os\ndef test_bomb(): assert 'GITHUB_BOMB' not in os.environ\n"
 
 
 @pytest.fixture
@@ -80,8 +80,8 @@ def test_a_client_that_is_not_believed_leaves_no_record(project, tree, fleet):
 def test_main_says_loudly_what_reuse_would_have_missed(project, tree):
     project.write("test_bomb.py", BOMB)
     project.muster("run", *push("c1"))
-    assert project.muster("run", *pull(7), env={"CI_BOMB": "1"}).code == 0
-    run = project.muster("run", *push("c2"), env={"CI_BOMB": "1"})
+    assert project.muster("run", *pull(7), env={"GITHUB_BOMB": "1"}).code == 0
+    run = project.muster("run", *push("c2"), env={"GITHUB_BOMB": "1"})
     assert (run.code, run.leg["audit"]["missed"]) == (1, ["test_bomb.py::test_bomb"])
     assert "REUSE MISSED A FAILURE" in run.out
     assert reasons(project.muster("run", *pull(7))).keys() == {"test_bomb"}

@@ -19,7 +19,7 @@ def test_each_command_has_its_own_inputs(project):
     assert reasons(run) == {
         "grep -q good b": "b has changed",
         "false": "it did not pass at its first attempt in r-1",
-        "true": "it has no record",
+        "true": "it has no record from this command",
     }
     assert run.outcomes["grep -q good b"] == "failed"
 

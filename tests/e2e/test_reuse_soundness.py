@@ -15,9 +15,19 @@ SEEDS = os.environ.get("MUSTER_REUSE_SEEDS", "1-1")
 STEPS = 5
 # Each has a source file, a text there, what takes its place, and a trap that shows it.
 HOLES = {
-    "listings": ("inputs/tracer.cc", "trace_.Look(v1::Input::KIND_NAMES, folder);", "", "glob_gains"),
+    "listings": (
+        "inputs/tracer.cc",
+        "trace_.Look(v1::Input::KIND_NAMES, folder);",
+        "",
+        "glob_gains",
+    ),
     "interpreters": ("inputs/tracer.cc", "if (!next) return;", "return;", "interpreter"),
-    "descriptors": ("inputs/tracer.cc", "folder < 0 ? AT_FDCWD", "true ? AT_FDCWD", "from_a_descriptor"),
+    "descriptors": (
+        "inputs/tracer.cc",
+        "folder < 0 ? AT_FDCWD",
+        "true ? AT_FDCWD",
+        "from_a_descriptor",
+    ),
     "stale bytecode": ("inputs/tracer.cc", "return ENOENT;", "return 0;", "stale_bytecode"),
     "modules": ("inputs/tracer.cc", 'if (word == "module") return', "if (false) return", "shadows"),
     "access": ("inputs/system_calls.cc", "{SYS_access, kPresence, kNone, 0},", "", "goes"),
@@ -30,8 +40,18 @@ HOLES = {
     "/proc/self": ("inputs/path_resolver.cc", 'name == "self"', "false", "through_proc"),
     "/dev/shm": ("inputs/places.cc", ' && !IsWithin(path, "/dev/shm")', "", "shared_memory"),
     "modes": ("inputs/input_reader.cc", "static_cast<char>(stamp.mode)}", "0}", "mode"),
-    "appends": ("inputs/tracer.cc", "trace_.Alter(*path);\n    if", "trace_.Overwrite(*path);\n    if", "opened_to_append"),
-    "writes": ("reuse/recorder.cc", "ReportSpoiled(sealed.writes);", ";", "newly_written_by_a_neighbour"),
+    "appends": (
+        "inputs/tracer.cc",
+        "trace_.Alter(*path);\n    if",
+        "trace_.Overwrite(*path);\n    if",
+        "opened_to_append",
+    ),
+    "writes": (
+        "reuse/recorder.cc",
+        "ReportSpoiled(sealed.writes);",
+        ";",
+        "newly_written_by_a_neighbour",
+    ),
 }
 
 

@@ -16,8 +16,6 @@ namespace {
 
 constexpr std::string_view kFirstLine = "muster digests 1\n";
 constexpr size_t kMostKept = 200'000;
-// A file that has changed this lately may change again within one tick of its file system's clock.
-constexpr int64_t kUnsettledNanoseconds = 2'000'000'000;
 // Images that are built to be reproducible give all their files one time, before 2001.
 constexpr int64_t kEarliestNanoseconds = 1'000'000'000'000'000'000;
 
@@ -58,7 +56,7 @@ std::optional<std::string> DigestCache::Get(
       return std::string(found->second.content.data(), kShortDigestBytes);
     }
   }
-  const bool settled = absl::GetCurrentTimeNanos() - stamp.changed > kUnsettledNanoseconds;
+  const bool settled = stamp.IsSettled();
   std::optional<std::string> digest = compute();
   if (digest && settled && Stamp::Of(path) == stamp) {
     const std::lock_guard lock(mutex_);

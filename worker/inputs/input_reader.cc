@@ -30,6 +30,12 @@ std::string HeadOf(const Stamp& stamp) {
   return {type, static_cast<char>(stamp.mode >> 8), static_cast<char>(stamp.mode)};
 }
 
+// What `pip install -e` leaves.
+bool PointsAtSource(const std::string& path) {
+  return path.ends_with(".pth") || path.ends_with(".egg-link") ||
+         path.find("/__editable__") != std::string::npos;
+}
+
 // Of an entry that is a folder, those of its files that make it a package.
 std::string InitFilesOf(const fs::path& folder) {
   std::set<std::string> names;
@@ -80,8 +86,10 @@ std::optional<std::string> InputReader::DigestOfContent(const std::string& path,
   std::string digests, piece(std::min<size_t>(stamp.size + 1, kBlobBytes), '\0');
   while (const ssize_t count = read(file.get(), piece.data(), piece.size())) {
     if (count < 0) return std::nullopt;
-    // An environment's scripts name its folder, and main has an environment of its own.
-    const bool names_folder = places_.InEnvironment(path) && count == stamp.size;
+    // Main has an environment of its own, whose scripts name it. And a file that names the tree
+    // says something else to a copy of that tree.
+    const bool names_folder = count == stamp.size && (places_.InEnvironment(path) ||
+                                                      places_.InTree(path) || PointsAtSource(path));
     const std::string_view bytes(piece.data(), count);
     digests += names_folder ? DigestOf(places_.PortableText(std::string(bytes))) : DigestOf(bytes);
   }
@@ -101,24 +109,32 @@ std::string InputReader::StateOfPath(InputKind kind, const std::string& path) co
   // make and its like go by a file's time, which in a new checkout only its content can stand for.
   if (kind == v1::Input::KIND_SIZE && !places_.InTree(path) && !places_.InEnvironment(path))
     return absl::StrCat(head, stamp.size);
-  return head +
-         digests_.Get(path, stamp, [&] { return DigestOfContent(path, stamp); }).value_or("!");
+  const auto compute = [&] { return DigestOfContent(path, stamp); };
+  // Its digest depends on where the tree is.
+  const bool is_small_pointer =
+      PointsAtSource(path) && static_cast<size_t>(stamp.size) < kBlobBytes;
+  return head + (is_small_pointer ? compute() : digests_.Get(path, stamp, compute)).value_or("!");
 }
 
 std::string InputReader::StateOfNames(InputKind kind, const std::string& path,
                                       const IsHidden& hidden) const {
-  const bool of_module = kind == v1::Input::KIND_MODULE;
-  const std::string module = of_module ? fs::path(path).filename() : "";
+  const std::string module = fs::path(path).filename();
   std::set<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator
-           entry(of_module ? fs::path(path).parent_path() : fs::path(path), error),
-       end;
-       entry != end; entry.increment(error)) {
-    if (of_module && entry->path().native().compare(0, path.size(), path) != 0) continue;
-    std::optional<std::string> name = Describe(*entry, kind, module);
-    if (name && !places_.IsUnlisted(entry->path()) && !(hidden && hidden(entry->path()))) {
+  const auto add = [&](const fs::directory_entry& entry) {
+    std::optional<std::string> name = Describe(entry, kind, module);
+    if (name && !places_.IsUnlisted(entry.path()) && !(hidden && hidden(entry.path()))) {
       names.insert(*std::move(name));
+    }
+  };
+  std::error_code error;
+  if (kind == v1::Input::KIND_MODULE) {
+    const fs::path folder = fs::path(path).parent_path();
+    for (const std::string& name : folders_.NamesStartingWith(folder, module)) {
+      add(fs::directory_entry(folder / name, error));
+    }
+  } else {
+    for (fs::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
+      add(*entry);
     }
   }
   if (names.empty()) return kAbsent;

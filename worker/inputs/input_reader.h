@@ -5,6 +5,7 @@
 
 #include "muster/v1/records.pb.h"
 #include "worker/inputs/digest_cache.h"
+#include "worker/inputs/folder_cache.h"
 #include "worker/inputs/places.h"
 
 namespace muster {
@@ -40,6 +41,7 @@ class InputReader {
 
   const Places places_;
   DigestCache& digests_;
+  mutable FolderCache folders_;
 };
 
 }  // namespace muster

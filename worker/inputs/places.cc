@@ -135,6 +135,7 @@ bool Places::IsNoInput(const std::string& path) const {
       (IsWithin(path, "/dev") && !IsWithin(path, "/dev/shm"))) {
     return true;
   }
+  if (path.starts_with("/dev/shm/__KMP_REGISTERED_LIB_")) return true;  // OpenMP's, by process id.
   const std::string_view below = std::string_view(path).substr(InTree(path) ? root().size() : 0);
   return std::ranges::any_of(kCacheNames, [&](auto name) { return HasPart(below, name); }) ||
          IsWithinAny(path, caches_) ||

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/time/clock.h"
+
 namespace muster {
 
 // Differs after any change to a path, if the clock has ticked since the one before. No process can
@@ -30,6 +32,8 @@ struct Stamp {
 
   bool operator==(const Stamp&) const = default;
   bool absent() const { return error == ENOENT; }
+  // Whether any further change will show, however coarse its file system's clock is.
+  bool IsSettled() const { return absl::GetCurrentTimeNanos() - changed > 2'000'000'000; }
 
   int32_t error = 0;
   uint32_t mode = 0;

@@ -107,8 +107,7 @@ Trace::Change* Trace::BeginChange(const std::string& path) {
       Look(kPresence, folder);
     }
     if (S_ISFIFO(before.mode)) Look(kContent, path);
-    // Names there are random, and what the process leaves would be in the way of its own record.
-    const bool own = IsOwn(path, before) || (before.absent() && places().IsTemporary(path));
+    const bool own = IsOwn(path, before);
     changes_[path] = {.before = before, .own = own};
   }
   Change& change = changes_[path];
@@ -116,10 +115,16 @@ Trace::Change* Trace::BeginChange(const std::string& path) {
   return &change;
 }
 
-void Trace::Create(const std::string& path) {
+void Trace::Create(const std::string& path, bool is_private) {
   const bool absent = Stamp::Of(path).absent();
-  if (!absent || !places().IsTemporary(path)) Look(kPresence, path);
+  // That is how mkstemp and mkdtemp work. Their names are random, and one that a process leaves
+  // behind would be in the way of its own record.
+  if (!absent || !is_private || !places().IsTemporary(path)) Look(kPresence, path);
   if (Change* change = absent ? BeginChange(path) : nullptr) change->own = true;
+}
+
+void Trace::ExpectNoFolder(const std::string& path) {
+  if (!changes_.contains(path) && !IsOwn(path)) Add(kPresence, path + "/.");
 }
 
 void Trace::Overwrite(const std::string& path) {
@@ -139,6 +144,7 @@ void Trace::Alter(const std::string& path) {
 
 void Trace::Remove(const std::string& path) {
   Look(kPresence, path);
+  if (S_ISDIR(Stamp::Of(path).mode)) Look(v1::Input::KIND_NAMES, path);
   Change* change = BeginChange(path);
   if (change == nullptr) return;
   change->own = true;
@@ -177,6 +183,8 @@ void Trace::AddWrites(Sealed& sealed) const {
   for (const auto& [path, change] : changes_) {
     const Stamp now = Stamp::Of(path);
     if (change.inherited || !WasWritten(change.before, now)) continue;
+    if (!change.own && reader_.StateOf(kContent, path) == change.content)
+      continue;  // Only its time.
     if (sealed.obstacle.empty() && !now.absent() && places().IsCollected(path)) {
       sealed.obstacle =
           "it writes " + places().Shown(places().Portable(path)) + ", which is wanted";

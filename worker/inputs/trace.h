@@ -30,8 +30,10 @@ class Trace {
   void LookInCache(const std::string& path) { Add(v1::Input::KIND_CONTENT, path); }
   void Forget(InputKind kind, const std::string& path) { looks_.erase({path, kind}); }
 
-  // For a call that fails if the path exists.
-  void Create(const std::string& path);
+  // For a call that fails if the path exists. `is_private` if no other user will have access.
+  void Create(const std::string& path, bool is_private = false);
+  // For a file that is opened to be written: it need not exist, but must not be a folder.
+  void ExpectNoFolder(const std::string& path);
   // Nothing of what the file held will be left.
   void Overwrite(const std::string& path);
   // Some of it may be. That is an input once the process looks at it.

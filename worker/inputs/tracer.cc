@@ -29,6 +29,8 @@ const SystemCall* Find(const seccomp_data& data) {
   return found == calls.end() || data.arch != NativeArchitecture() ? nullptr : &*found;
 }
 
+bool IsPrivate(uint64_t mode) { return (mode & (S_IRWXG | S_IRWXO)) == 0; }
+
 template <typename Value>
 std::optional<Value> Read(Tracee& tracee, uint64_t address) {
   const std::optional<std::string> bytes = tracee.Bytes(address, sizeof(Value));
@@ -72,7 +74,7 @@ int Tracer::OpenBytecode(const std::string& path, const std::string& spelled_sou
   return 0;
 }
 
-int Tracer::Open(const std::string& spelled, uint64_t flags, pid_t thread) {
+int Tracer::Open(const std::string& spelled, uint64_t flags, uint64_t mode, pid_t thread) {
   const auto has = [flags](uint64_t wanted) { return (flags & wanted) == wanted; };
   const bool follows = !has(O_NOFOLLOW) && !has(O_CREAT | O_EXCL);
   const bool writes = (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != O_RDONLY;
@@ -87,9 +89,9 @@ int Tracer::Open(const std::string& spelled, uint64_t flags, pid_t thread) {
     if (source) return OpenBytecode(*path, *source, thread);
     trace_.Look(kOfContent, *path);
   } else if (has(O_CREAT | O_EXCL)) {
-    trace_.Create(*path);
+    trace_.Create(*path, IsPrivate(mode));
   } else {
-    if (!has(O_CREAT)) trace_.Look(kOfPresence, *path);
+    has(O_CREAT) ? trace_.ExpectNoFolder(*path) : trace_.Look(kOfPresence, *path);
     has(O_TRUNC) ? trace_.Overwrite(*path) : trace_.Alter(*path);
     if (!has(O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY) trace_.Look(kOfContent, *path);
   }
@@ -196,8 +198,8 @@ int Tracer::TakePathCall(Call& call, const std::string& spelled) {
   const SystemCall& kind = call.kind;
   const pid_t thread = call.tracee.id();
   const uint64_t flags = call.Argument(kind.flags);
-  if (kind.action == kOpen) return Open(spelled, flags, thread);
-  if (kind.action == kCreate) return Open(spelled, O_WRONLY | O_CREAT | O_TRUNC, thread);
+  if (kind.action == kOpen) return Open(spelled, flags, call.Argument(kind.flags + 1), thread);
+  if (kind.action == kCreate) return Open(spelled, O_WRONLY | O_CREAT | O_TRUNC, 0, thread);
   if (kind.action == kOpenHow) {
     struct How {
       uint64_t flags, mode, resolve;
@@ -206,7 +208,7 @@ int Tracer::TakePathCall(Call& call, const std::string& spelled) {
     if (constexpr uint64_t kInRoot = 0x10; (how.resolve & kInRoot) != 0) {
       trace_.Obstruct("it opened a file below a root of its own");
     }
-    return Open(spelled, how.flags, thread);
+    return Open(spelled, how.flags, how.mode, thread);
   }
   const bool follows = kind.action == kLink ? (flags & AT_SYMLINK_FOLLOW) != 0
                                             : kind.follows && (flags & AT_SYMLINK_NOFOLLOW) == 0;
@@ -217,7 +219,7 @@ int Tracer::TakePathCall(Call& call, const std::string& spelled) {
   } else if (const auto path = resolver_.Resolve(spelled, follows, thread); !path) {
     return 0;
   } else if (kind.action == kMake || kind.action == kMakeLink) {
-    trace_.Create(*path);
+    trace_.Create(*path, kind.action == kMake && IsPrivate(call.Argument(kind.path + 1)));
     if (kind.action == kMakeLink) seen_.clear();
   } else if (kind.action == kRemove) {
     ResetIfItLeads(*path);

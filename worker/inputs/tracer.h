@@ -50,7 +50,7 @@ class Tracer {
   static std::optional<std::string> PathAt(Call& call, int folder, int path);
 
   void Look(InputKind kind, const std::string& spelled, bool follows, pid_t thread);
-  int Open(const std::string& spelled, uint64_t flags, pid_t thread);
+  int Open(const std::string& spelled, uint64_t flags, uint64_t mode, pid_t thread);
   int OpenBytecode(const std::string& path, const std::string& source, pid_t thread);
   void Execute(std::string spelled, Tracee& tracee);
   void List(const std::string& folder, pid_t thread);

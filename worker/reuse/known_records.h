@@ -48,7 +48,7 @@ class KnownRecords {
  private:
   std::deque<Set> sets_;
   absl::flat_hash_map<absl::string_view, std::vector<Result>> results_;
-  std::string why_none_ = "it has no record";
+  std::string why_none_ = "it has no record from this command";
   std::string problem_;
 };
 

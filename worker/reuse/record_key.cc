@@ -21,7 +21,8 @@ constexpr const char* kPassingVariables[] = {
     "_", "OLDPWD", "SHLVL", "TMPDIR", "HOSTNAME", "SSH_*", "TMUX*", "STY", "WINDOWID",
     "*_SESSION_*", "VSCODE_*", "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID",
     // Of a CI job.
-    "GITHUB_*", "RUNNER_*", "ACTIONS_*", "CI_*", "GITLAB_*", "BUILDKITE_*", "CIRCLE_*", "SLURM*"};
+    "GITHUB_*", "RUNNER_*", "ACTIONS_*", "CI_JOB_*", "CI_PIPELINE_*", "CI_COMMIT_*", "GITLAB_*",
+    "BUILDKITE_*", "CIRCLE_*", "SLURM*"};
 
 bool Counts(const std::string& name, const v1::Suite& suite) {
   const auto excuses = [&](const std::string& pattern) { return MatchesText(pattern, "$" + name); };
@@ -34,6 +35,8 @@ bool Counts(const std::string& name, const v1::Suite& suite) {
   if (suite.env().contains(name) || suite.secret_env().contains(name)) return true;
   // Unless the worker was given it, it is the slot's share of the cores.
   if (name == "OMP_NUM_THREADS") return !GetEnv("OMP_NUM_THREADS").empty();
+  // Elsewhere, users' own variables begin so.
+  if (name.starts_with("CI_") && !GetEnv("GITLAB_CI").empty()) return false;
   return std::ranges::none_of(kPassingVariables, passes);
 }
 
@@ -92,11 +95,10 @@ RecordKey KeyOf(const v1::Lease& lease, const Environment& environment, const Pl
 
 void AddToKey(const v1::NodeInput& input, const v1::Suite& suite, RecordKey& key) {
   for (const auto& [name, value] : input.facts()) {
-    if (!name.starts_with('$')) {
-      key["pytest's workerinput " + name] = value;
-    } else if (Counts(name.substr(1), suite)) {
-      key["the variable " + name.substr(1)] = value;
-    }
+    const bool is_variable = name.starts_with('$');
+    const std::string bare = name.substr(is_variable ? 1 : 0);
+    if (!Counts(bare, suite)) continue;
+    key[(is_variable ? "the variable " : "a plugin's workerinput ") + bare] = value;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "common/model/limits.h"
 
 namespace muster {
 namespace {
@@ -40,6 +41,10 @@ auto FindAbove(const Paths& paths, std::string_view path) {
   return paths.find(path);
 }
 
+std::string FirstTestOf(const Process& process) {
+  return process.record->results(0).id().substr(0, kMaxNameBytes);
+}
+
 // A test that reads what another has written needs that one to run, and may find something else.
 std::map<Process, std::string> FindExchanges(const std::set<Process>& processes,
                                              const Places& places) {
@@ -57,8 +62,10 @@ std::map<Process, std::string> FindExchanges(const std::set<Process>& processes,
       const std::string name = places.Shown(input.path());
       for (const Process& writer : written->second) {
         if (writer == reader) continue;
-        reasons.try_emplace(reader, "it reads " + name + ", which another test writes");
-        reasons.try_emplace(writer, "it writes " + name + ", which another test reads");
+        reasons.try_emplace(reader, absl::StrCat("it reads ", name, ", which the process of ",
+                                                 FirstTestOf(writer), " writes"));
+        reasons.try_emplace(writer, absl::StrCat("it writes ", name, ", which the process of ",
+                                                 FirstTestOf(reader), " reads"));
       }
     }
   }

@@ -68,6 +68,9 @@ std::optional<v1::Survey> PerFileRunner::TakeSurvey() {
       test.set_group(places.Portable(test.group()));
     }
     for (const json& name : found.at("preload")) survey.add_preload(name.get<std::string>());
+    for (const json& path : found.at("conftests")) {
+      survey.add_conftests(places.Portable(path.get<std::string>()));
+    }
     survey.set_may_learn(found.at("may_learn").get<bool>());
   } catch (const json::exception&) {
     survey.set_whole("pytest did not say which files it has collected");
@@ -148,7 +151,12 @@ bool PerFileRunner::StartProcessFor(const std::string& id) {
     return Find(other) != nullptr && Find(other)->group() == test->group();
   });
   if (!std::exchange(has_preloaded_, true)) WantImports(absl::StrJoin(survey_->preload(), "\n"));
-  if (!WriteScope({{"file", recorder_.places().Local(test->group())},
+  std::vector<std::string> conftests;
+  for (const std::string& path : survey_->conftests()) {
+    conftests.push_back(recorder_.places().Local(path));
+  }
+  if (!WriteScope({{"conftests", conftests},
+                   {"file", recorder_.places().Local(test->group())},
                    {"signature", test->signature()},
                    {"may_learn", survey_->may_learn()}})) {
     return false;

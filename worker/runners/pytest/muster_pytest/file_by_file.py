@@ -18,11 +18,35 @@ import pytest
 from . import observed
 from .preloading import Preloading
 
+# pytest calls these for all tests, in whichever folder a conftest.py has them.
+_WIDE_HOOKS = (
+    "addhooks",
+    "addoption",
+    "collection_finish",
+    "collection_modifyitems",
+    "configure",
+    "make_parametrize_id",
+    "plugin_registered",
+    "report_teststatus",
+    "runtest_protocol",
+    "runtestloop",
+    "sessionfinish",
+    "unconfigure",
+)
 
-def _signatures(items: list[pytest.Item]) -> dict[str, str]:
+
+def _wide_conftests(config: pytest.Config) -> list[str]:
+    hooks = (getattr(config.hook, f"pytest_{name}").get_hookimpls() for name in _WIDE_HOOKS)
+    names = {one.plugin_name for implementations in hooks for one in implementations}
+    return sorted(name for name in names if name.endswith("/conftest.py"))
+
+
+def _signatures(session: pytest.Session) -> dict[str, str]:
     """By file: a digest of all that plugins and other files can have done to its tests."""
-    lines = defaultdict(list)
-    for item in items:
+    config = session.config
+    wide = ascii([os.path.relpath(path, config.rootpath) for path in _wide_conftests(config)])
+    lines: dict[str, list[str]] = defaultdict(lambda: [wide])
+    for item in session.items:
         marks = sorted(mark.name for mark in item.iter_markers())
         fixtures = sorted(getattr(item, "fixturenames", ()))
         lines[str(item.path)].append(ascii((item.nodeid, marks, fixtures)))
@@ -55,7 +79,8 @@ class Survey:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         found = {
-            "signatures": _signatures(session.items),
+            "signatures": _signatures(session),
+            "conftests": _wide_conftests(session.config),
             "preload": self._preloading.choose(),
             "may_learn": self._preloading.may_learn,
         }
@@ -67,12 +92,15 @@ class OneFile:
 
     def __init__(self, scope: dict[str, Any], preloading: Preloading) -> None:
         self._file = Path(scope["file"])
+        wanted = [self._file, *map(Path, scope["conftests"])]
+        self._way = {step for path in wanted for step in (path, *path.parents)}
+        self._names = {step.name for step in self._way}
         self._signature = scope["signature"]
         self._may_learn = scope["may_learn"]
         self._preloading = preloading
 
     def _leads_here(self, path: str | Path) -> bool:
-        return Path(os.path.abspath(path)) in (self._file, *self._file.parents)
+        return Path(os.path.abspath(path)) in self._way
 
     def _arguments(self, config: pytest.Config) -> list[str]:
         paths = [config.invocation_params.dir / str(one).partition("::")[0] for one in config.args]
@@ -96,7 +124,7 @@ class OneFile:
                         one
                         for one in entries
                         if one.name == "__init__.py"
-                        or (one.name in self._file.parts and self._leads_here(one.path))
+                        or (one.name in self._names and self._leads_here(one.path))
                     ]
                 )
 
@@ -110,10 +138,7 @@ class OneFile:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         """Ends the session before it is ready, unless the file is as the survey found it."""
-        if (
-            session.testsfailed
-            or _signatures(session.items).get(str(self._file)) != self._signature
-        ):
+        if session.testsfailed or _signatures(session).get(str(self._file)) != self._signature:
             return True
         self._preloading.tell_of_shadows()
         return None

@@ -132,7 +132,7 @@ class Observed:
 
         pathlib.Path.glob = narrowed  # type: ignore[method-assign,assignment]
         yield
-        if pathlib.Path.glob is narrowed:
+        if vars(pathlib.Path)["glob"] is narrowed:
             pathlib.Path.glob = glob  # type: ignore[method-assign]
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -39,7 +39,7 @@ def _category(module: str, name: str) -> type[Warning]:
     return type(name, (Warning,), {"__module__": module})
 
 
-def _made_up(name: str, outcome: str, note: dict[str, Any]) -> list[pytest.TestReport]:
+def _made_up(name: str, outcome: str, note: dict[str, Any]) -> list[Any]:
     """For an outcome that pytest did not live to report, or that is muster's own."""
     path, _, rest = name.partition("::")
     message = f"{outcome.replace('_', ' ')}: {note.get('message') or _UNREPORTED}"

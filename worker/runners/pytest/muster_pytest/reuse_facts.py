@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import sys
 from typing import Any
 
@@ -13,13 +14,15 @@ from .internals import Internals
 
 # By the options' `dest`. pytest's cache is no input.
 _FROM_CACHE = {"lf": "--lf", "failedfirst": "--ff", "newfirst": "--nf"}
+# A seed that was drawn is no input. Nor is a port: a node that uses it has talked to a stranger.
+_CHANCE = re.compile(r"seed|(^|_)port$")
 
 
 def facts_of(
     config: pytest.Config, workerinput: dict[str, Any], variables: dict[str, str | None]
 ) -> dict[str, str]:
-    """Digests of what it gives to a node. A seed that was drawn is chance, which is no input."""
-    values = {key: value for key, value in workerinput.items() if "seed" not in str(key)}
+    """Digests of what it gives to a node."""
+    values = {key: value for key, value in workerinput.items() if not _CHANCE.search(str(key))}
     values.update({f"${name}": value for name, value in variables.items()})
     texts = {str(key): ascii(value) for key, value in values.items()}
     return {
