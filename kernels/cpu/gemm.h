@@ -77,6 +77,7 @@ Scratch LoadActivations(const Gemm& gemm, const Threads& threads);
 
 // Decodes each row of B once, and takes its dot product with every row of A.
 using DotProduct = float (*)(const float* a, const float* b, int64_t count);
+float PortableDot(const float* a, const float* b, int64_t count);
 void GemmByDots(const Gemm& gemm, DotProduct dot, const Threads& threads);
 
 }  // namespace muster::kernels::cpu

@@ -93,7 +93,19 @@ void Dequantize(const Int4Weights& weights, int64_t row, int64_t first, int64_t 
   }
 }
 
-float Dot(const float* a, const float* b, int64_t count) {
+void Fp8Matmul(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
+               const Threads& threads) {
+  GemmByDots(Fp8Gemm(a, b, Decode, store), PortableDot, threads);
+}
+
+void Int4Matmul(const Activations& a, const Int4Weights& b, const StoreSums& store,
+                const Threads& threads) {
+  GemmByDots(Int4Gemm(a, b, WidenActivations, Dequantize, store), PortableDot, threads);
+}
+
+}  // namespace
+
+float PortableDot(const float* a, const float* b, int64_t count) {
   // The compiler may not reorder a sum, so the lanes that it can vectorise are spelt out.
   constexpr int64_t kLanes = 16;
   std::array<float, kLanes> sums = {};
@@ -105,18 +117,6 @@ float Dot(const float* a, const float* b, int64_t count) {
   const float sum = std::accumulate(sums.begin(), sums.end(), 0.0F);
   return std::inner_product(a + i, a + count, b + i, sum);
 }
-
-void Fp8Matmul(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
-               const Threads& threads) {
-  GemmByDots(Fp8Gemm(a, b, Decode, store), Dot, threads);
-}
-
-void Int4Matmul(const Activations& a, const Int4Weights& b, const StoreSums& store,
-                const Threads& threads) {
-  GemmByDots(Int4Gemm(a, b, WidenActivations, Dequantize, store), Dot, threads);
-}
-
-}  // namespace
 
 const Routines& PortableRoutines() {
   static constexpr Routines kRoutines = {.widen = Widen,

@@ -18,6 +18,11 @@ enum class ScaleFormat : uint8_t { kF32, kE8m0fnu, kE4m3fn };
 
 constexpr int64_t SizeOf(ScaleFormat format) { return format == ScaleFormat::kF32 ? 4 : 1; }
 
+// Not for f32.
+constexpr Fp8Format AsFp8(ScaleFormat format) {
+  return format == ScaleFormat::kE8m0fnu ? Fp8Format::kE8m0fnu : Fp8Format::kE4m3fn;
+}
+
 constexpr std::string_view NameOf(ScaleFormat format) {
   if (format == ScaleFormat::kF32) return "f32";
   return format == ScaleFormat::kE8m0fnu ? "e8m0fnu" : "e4m3fn";

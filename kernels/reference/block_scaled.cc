@@ -30,8 +30,16 @@ const std::vector<float>& Ladder(ElementFormat format) {
   return ladders[static_cast<size_t>(format)];
 }
 
-Fp8Format AsFp8(ScaleFormat format) {
-  return format == ScaleFormat::kE8m0fnu ? Fp8Format::kE8m0fnu : Fp8Format::kE4m3fn;
+// FromElement of every byte, since large operands would spend most of their time in it.
+const std::array<float, 256>& ValuesOfCodes(ElementFormat format) {
+  static const auto tables = [] {
+    std::array<std::array<float, 256>, kElementSpecs.size()> all = {};
+    for (size_t i = 0; i < all.size(); ++i) {
+      for (int code = 0; code < 256; ++code) all[i][code] = FromElement(kElementFormats[i], code);
+    }
+    return all;
+  }();
+  return tables[static_cast<size_t>(format)];
 }
 
 float TensorScale(const BlockOperand& matrix) {
@@ -41,7 +49,7 @@ float TensorScale(const BlockOperand& matrix) {
 // `most` is finite. SetScale does the rounding to e4m3fn.
 float ChooseScale(const QuantizeBlocksArgs& args, float most) {
   const BlockFormat& format = args.out.format;
-  const float largest = FromElement(format.element, Spec(format.element).largest);
+  const float largest = Largest(format.element);
   if (format.scale == ScaleFormat::kF32) return std::max(most / largest, 0x1p-126F);
   if (format.scale == ScaleFormat::kE4m3fn) {
     return std::max(most / largest / TensorScale(args.out.AsConst()), 0x1p-6F);
@@ -80,17 +88,6 @@ void QuantizeBlock(const QuantizeBlocksArgs& args, int64_t block_row, int64_t bl
   });
 }
 
-void DequantizeRow(const BlockOperand& matrix, int64_t row, double* values) {
-  const BlockFormat& format = matrix.format;
-  for (int64_t first = 0; first < matrix.cols; first += format.block_cols) {
-    const double scale = double{TensorScale(matrix)} *
-                         ScaleAt(matrix, row / format.block_rows, first / format.block_cols);
-    for (int64_t col = first; col < std::min(matrix.cols, first + format.block_cols); ++col) {
-      values[col] = FromElement(format.element, CodeAt(matrix, row, col)) * scale;
-    }
-  }
-}
-
 // Appends the results of A's rows from `begin` up to `end`.
 void MultiplyRows(const BlockOperand& a, int64_t begin, int64_t end, const BlockOperand& b,
                   std::vector<Dot>& out) {
@@ -127,6 +124,8 @@ float FromElement(ElementFormat format, uint8_t code) {
   const float magnitude = Ladder(format)[code & (spec.sign_bit() - 1)];
   return (code & spec.sign_bit()) != 0 ? -magnitude : magnitude;
 }
+
+float Largest(ElementFormat format) { return FromElement(format, Spec(format).largest); }
 
 uint8_t ToElement(ElementFormat format, float value) {
   const ElementSpec& spec = Spec(format);
@@ -181,6 +180,18 @@ double Dequantize(const BlockOperand& matrix, int64_t row, int64_t col) {
   return double{TensorScale(matrix)} *
          ScaleAt(matrix, row / format.block_rows, col / format.block_cols) *
          FromElement(format.element, CodeAt(matrix, row, col));
+}
+
+void DequantizeRow(const BlockOperand& matrix, int64_t row, double* values) {
+  const BlockFormat& format = matrix.format;
+  const std::array<float, 256>& elements = ValuesOfCodes(format.element);
+  for (int64_t first = 0; first < matrix.cols; first += format.block_cols) {
+    const double scale = double{TensorScale(matrix)} *
+                         ScaleAt(matrix, row / format.block_rows, first / format.block_cols);
+    for (int64_t col = first; col < std::min(matrix.cols, first + format.block_cols); ++col) {
+      values[col] = elements[CodeAt(matrix, row, col)] * scale;
+    }
+  }
 }
 
 void QuantizeBlocks(const QuantizeBlocksArgs& args) {

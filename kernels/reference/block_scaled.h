@@ -12,6 +12,7 @@ namespace muster::kernels::reference {
 
 // Ignores the bits above the code's.
 float FromElement(ElementFormat format, uint8_t code);
+float Largest(ElementFormat format);
 // Saturates. A format without NaN gives it a zero.
 uint8_t ToElement(ElementFormat format, float value);
 
@@ -26,6 +27,8 @@ void SetScale(const BlockMatrix<uint8_t>& matrix, int64_t block_row, int64_t blo
 
 // The exact value of one element, with both of its scales.
 double Dequantize(const BlockOperand& matrix, int64_t row, int64_t col);
+// The same for each of a row's elements.
+void DequantizeRow(const BlockOperand& matrix, int64_t row, double* values);
 
 void QuantizeBlocks(const QuantizeBlocksArgs& args);
 

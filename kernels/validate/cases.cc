@@ -11,7 +11,8 @@ std::vector<Case> AllCases() {
   AddInt4Cases(cases);
   AddFp8MatmulCases(cases);
   AddInt4MatmulCases(cases);
-  AddBlockScaledCases(cases);
+  AddQuantizeBlocksCases(cases);
+  AddBlockMatmulCases(cases);
   AddInt8Cases(cases);
   AddAffineInt4Cases(cases);
   AddSparseCases(cases);

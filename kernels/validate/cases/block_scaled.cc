@@ -1,7 +1,0 @@
-#include "kernels/validate/cases.h"
-
-namespace muster::kernels::validate {
-
-void AddBlockScaledCases(std::vector<Case>& /*cases*/) {}
-
-}  // namespace muster::kernels::validate
