@@ -1,13 +1,103 @@
 #include "kernels/cpu/int8.h"
 
-namespace muster::kernels::cpu {
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <vector>
 
-Status QuantizeInt8(const QuantizeInt8Args& /*args*/, const Threads& /*threads*/) {
-  return {Status::Code::kUnimplemented, "there is no CPU kernel for this operation"};
+#include "kernels/operations/int8.h"
+
+namespace muster::kernels::cpu {
+namespace {
+
+// Of some values and zero.
+struct Range {
+  void Add(float value) {
+    finite = finite && std::isfinite(value);
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  void Add(const Range& other) {
+    Add(other.low);
+    Add(other.high);
+    finite = finite && other.finite;
+  }
+
+  float low = 0;
+  float high = 0;
+  bool finite = true;
+};
+
+void StoreGrid(const QuantizeInt8Args& args, int64_t index, const Range& range) {
+  // Halving first cannot overflow.
+  const float step = args.zero_points ? (range.high / 2 - range.low / 2) / 127.5F
+                                      : std::max(range.high, -range.low) / INT8_MAX;
+  const float scale = std::max(step, std::numeric_limits<float>::min());
+  args.scales[index] = range.finite ? scale : std::numeric_limits<float>::quiet_NaN();
+  if (!args.zero_points) return;
+  (*args.zero_points)[index] =
+      static_cast<int8_t>(range.finite ? INT8_MIN - RoundToInt(range.low / scale) : 0);
 }
 
-Status Int8Matmul(const Int8MatmulArgs& /*args*/, const Threads& /*threads*/) {
-  return {Status::Code::kUnimplemented, "there is no CPU kernel for this operation"};
+void Encode(const QuantizeInt8Args& args, int64_t row) {
+  const float scale = ScaleOfRow(args.scales, row);
+  const int zero_point = args.zero_points ? ScaleOfRow(*args.zero_points, row) : 0;
+  for (int64_t col = 0; col < args.in.cols; ++col) {
+    const int code = std::isnan(scale) ? 0 : RoundToInt(args.in.Get(row, col) / scale) + zero_point;
+    args.codes(row, col) = static_cast<int8_t>(std::clamp<int>(code, INT8_MIN, INT8_MAX));
+  }
+}
+
+// One row of B, which stays in cache, against every row of A.
+void MultiplyColumn(const Int8MatmulArgs& args, int64_t col) {
+  const int64_t k = args.a.codes.cols;
+  const int8_t* b = args.b.codes.Row(col);
+  const int32_t b_sum = args.a_zero_points ? std::accumulate(b, b + k, int32_t{0}) : 0;
+  // In f64, so that nothing overflows or underflows unless the result does.
+  const double b_scale = ScaleOfRow(args.b.scales, col);
+  const double bias = args.bias ? args.bias->Get(0, col) : 0;
+  for (int64_t row = 0; row < args.out.rows; ++row) {
+    int32_t sum = std::inner_product(b, b + k, args.a.codes.Row(row), int32_t{0});
+    if (args.a_zero_points) sum -= ScaleOfRow(*args.a_zero_points, row) * b_sum;
+    args.out.Set(row, col,
+                 static_cast<float>(sum * b_scale * ScaleOfRow(args.a.scales, row) + bias));
+  }
+}
+
+}  // namespace
+
+Status QuantizeInt8(const QuantizeInt8Args& args, const Threads& threads) {
+  const Threads::Split rows = {args.in.rows, args.in.cols + 1};
+  const bool by_row = args.scales.size() != 1;
+  std::vector<Range> ranges(args.in.rows);
+  threads.For(rows, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      Range range;
+      for (int64_t col = 0; col < args.in.cols; ++col) range.Add(args.in.Get(row, col));
+      ranges[row] = range;
+      if (!by_row) continue;
+      StoreGrid(args, row, range);
+      Encode(args, row);
+    }
+  });
+  if (by_row) return {};
+  Range whole;
+  for (const Range& range : ranges) whole.Add(range);
+  StoreGrid(args, 0, whole);
+  threads.For(rows, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) Encode(args, row);
+  });
+  return {};
+}
+
+Status Int8Matmul(const Int8MatmulArgs& args, const Threads& threads) {
+  if (args.out.empty()) return {};
+  const Threads::Split columns = {args.out.cols, args.out.rows * (args.a.codes.cols + 1)};
+  threads.For(columns, [&](int64_t begin, int64_t end) {
+    for (int64_t col = begin; col < end; ++col) MultiplyColumn(args, col);
+  });
+  return {};
 }
 
 }  // namespace muster::kernels::cpu
