@@ -15,7 +15,12 @@ constexpr int64_t kLargestSize = int64_t{1} << 30;
 struct Layout {
   template <typename T>
   Layout(Matrix<T> view)  // NOLINT(google-explicit-constructor)
-      : data(view.data), rows(view.rows), cols(view.cols), stride(view.stride), size(sizeof(T)) {}
+      : data(view.data),
+        rows(view.rows),
+        cols(view.cols),
+        stride(view.stride),
+        size(sizeof(T)),
+        column_major(view.column_major) {}
   template <typename Byte>
   Layout(FloatMatrix<Byte> view)  // NOLINT(google-explicit-constructor)
       : data(view.data),
@@ -23,6 +28,7 @@ struct Layout {
         cols(view.cols),
         stride(view.stride),
         size(SizeOf(view.type)),
+        column_major(view.column_major),
         typed(std::ranges::count(kFloatTypes, view.type) != 0) {}
 
   const void* data;
@@ -30,13 +36,18 @@ struct Layout {
   int64_t cols;
   int64_t stride;
   int64_t size;
+  bool column_major;
   bool typed = true;
 };
 
 // Keeps the first fault of a series of checks.
 class Checker {
  public:
-  Checker& View(const std::string& name, const Layout& view, int64_t alignment = 1) {
+  explicit Checker(Alignments alignments) : column_major_(alignments.column_major) {}
+
+  Checker& View(const std::string& name, Layout view, int64_t alignment = 1) {
+    if (view.column_major && !column_major_) return Fail(name, "it must be row-major");
+    if (view.column_major) std::swap(view.rows, view.cols);
     if (!view.typed) return Fail(name, "the type is not f32, bf16 or f16");
     if (view.rows < 0 || view.cols < 0) {
       return Fail(name, "the shape ", view.rows, " x ", view.cols, " is negative");
@@ -130,13 +141,14 @@ class Checker {
   Status status() const { return status_; }
 
  private:
+  bool column_major_;
   Status status_;
 };
 
 }  // namespace
 
-Status CheckArguments(const CastToFp8Args& args, Alignments /*alignments*/) {
-  Checker checker;
+Status CheckArguments(const CastToFp8Args& args, Alignments alignments) {
+  Checker checker(alignments);
   if (args.overflow != Overflow::kSaturate && args.overflow != Overflow::kNonFinite) {
     checker.Fail("overflow", "it is neither kSaturate nor kNonFinite");
   }
@@ -146,16 +158,16 @@ Status CheckArguments(const CastToFp8Args& args, Alignments /*alignments*/) {
       .status();
 }
 
-Status CheckArguments(const CastFromFp8Args& args, Alignments /*alignments*/) {
-  return Checker()
+Status CheckArguments(const CastFromFp8Args& args, Alignments alignments) {
+  return Checker(alignments)
       .Format("format", args.format)
       .View("in", args.in)
       .Shape("out", args.out, args.in.rows, args.in.cols)
       .status();
 }
 
-Status CheckArguments(const QuantizeFp8Args& args, Alignments /*alignments*/) {
-  return Checker()
+Status CheckArguments(const QuantizeFp8Args& args, Alignments alignments) {
+  return Checker(alignments)
       .SignedFormat("format", args.format)
       .View("in", args.in)
       .Shape("codes", args.codes, args.in.rows, args.in.cols)
@@ -163,8 +175,8 @@ Status CheckArguments(const QuantizeFp8Args& args, Alignments /*alignments*/) {
       .status();
 }
 
-Status CheckArguments(const QuantizeMxArgs& args, Alignments /*alignments*/) {
-  Checker checker;
+Status CheckArguments(const QuantizeMxArgs& args, Alignments alignments) {
+  Checker checker(alignments);
   checker.SignedFormat("format", args.format).View("in", args.in);
   if (args.in.cols % kMxBlock != 0) {
     checker.Fail("in", "blocks of ", kMxBlock, " do not divide its ", args.in.cols, " columns");
@@ -174,8 +186,8 @@ Status CheckArguments(const QuantizeMxArgs& args, Alignments /*alignments*/) {
       .status();
 }
 
-Status CheckArguments(const CastTransposeArgs& args, Alignments /*alignments*/) {
-  return Checker()
+Status CheckArguments(const CastTransposeArgs& args, Alignments alignments) {
+  return Checker(alignments)
       .SignedFormat("format", args.format)
       .View("in", args.in)
       .Scales("scale", args.scale, 1)
@@ -184,25 +196,25 @@ Status CheckArguments(const CastTransposeArgs& args, Alignments /*alignments*/) 
       .status();
 }
 
-Status CheckArguments(const QuantizeInt4Args& args, Alignments /*alignments*/) {
-  return Checker()
+Status CheckArguments(const QuantizeInt4Args& args, Alignments alignments) {
+  return Checker(alignments)
       .View("weights", args.weights)
       .Groups("", args, args.weights.rows, args.weights.cols)
       .Shape("codes", args.codes, args.weights.rows, args.weights.cols)
       .status();
 }
 
-Status CheckArguments(const PackInt4Args& args, Alignments /*alignments*/) {
-  return Checker().Packing(args).status();
+Status CheckArguments(const PackInt4Args& args, Alignments alignments) {
+  return Checker(alignments).Packing(args).status();
 }
 
-Status CheckArguments(const UnpackInt4Args& args, Alignments /*alignments*/) {
-  return Checker().Packing(args).status();
+Status CheckArguments(const UnpackInt4Args& args, Alignments alignments) {
+  return Checker(alignments).Packing(args).status();
 }
 
 Status CheckArguments(const Fp8MatmulArgs& args, Alignments alignments) {
   const int64_t n = args.b.codes.rows;
-  Checker checker;
+  Checker checker(alignments);
   checker.Operand("a", args.a, args.a.codes.cols, alignments)
       .Operand("b", args.b, args.a.codes.cols, alignments)
       .Shape("out", args.out, args.a.codes.rows, n, alignments.epilogue);
@@ -211,11 +223,11 @@ Status CheckArguments(const Fp8MatmulArgs& args, Alignments alignments) {
 }
 
 Status CheckArguments(const W4a16MatmulArgs& args, Alignments alignments) {
-  return Checker().Int4Matmul(args, alignments).status();
+  return Checker(alignments).Int4Matmul(args, alignments).status();
 }
 
 Status CheckArguments(const W4a8MatmulArgs& args, Alignments alignments) {
-  return Checker()
+  return Checker(alignments)
       .Int4Matmul(args, alignments)
       .Scales("a_scales", args.a_scales, args.a.rows, alignments.epilogue)
       .status();

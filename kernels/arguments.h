@@ -11,8 +11,9 @@ namespace muster::kernels {
 // What a backend demands, in bytes, of where each row of a matmul's arguments starts: a power of
 // two, up to 256. Everything else needs only the alignment of its own type.
 struct Alignments {
-  int64_t operands = 1;  // The values or codes of A and B.
-  int64_t epilogue = 1;  // The output, the bias, and f32 scales.
+  int64_t operands = 1;       // The values or codes of A and B.
+  int64_t epilogue = 1;       // The output, the bias, and f32 scales.
+  bool column_major = false;  // Backend::Run sets this from the Limits.
 };
 
 Status CheckArguments(const CastToFp8Args& args, Alignments alignments);

@@ -1,14 +1,15 @@
 #include "kernels/backend.h"
 
-#include <cmath>
-
 namespace muster::kernels {
 
-double RoundingError(double roundings) { return std::expm1(roundings * std::log1p(0x1p-24)); }
+double Backend::AccumulationError(Operation operation, int64_t k) const {
+  return accumulation(operation).share(k);
+}
 
-double Backend::AccumulationError(Operation /*operation*/, int64_t k) const {
-  // The products are exact in f32. Each meets at most k - 1 additions, two scalings and the bias.
-  return RoundingError(static_cast<double>(k + 2));
+Alignments Backend::Demands() const {
+  Alignments demands = alignments();
+  demands.column_major = limits().column_major;
+  return demands;
 }
 
 Status Backend::Missing() const {

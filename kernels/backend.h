@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "kernels/accumulation.h"
 #include "kernels/arguments.h"
 #include "kernels/device.h"
+#include "kernels/limits.h"
 #include "kernels/needs.h"
 #include "kernels/operations.h"
 #include "kernels/status.h"
@@ -35,7 +37,7 @@ class Backend {
   // Runs the operation whose arguments these are. On a device, that only queues it.
   template <typename Args>
   Status Run(const Args& args) const {
-    if (Status status = CheckArguments(args, alignments()); !status.ok()) return status;
+    if (Status status = CheckArguments(args, Demands()); !status.ok()) return status;
     if (auto reason = Lacks(NeedsOf(args))) return {Status::Code::kUnimplemented, *reason};
     return Execute(args);
   }
@@ -50,8 +52,12 @@ class Backend {
   // Why this backend cannot do that on this hardware, or nothing if it can.
   virtual std::optional<std::string> Lacks(const Needs& /*needs*/) const { return std::nullopt; }
 
-  // A bound on the error of a scaled sum of k products and a bias, as a fraction of the sum of
-  // their magnitudes. The default holds for f32 additions in any order.
+  // What the validation's cases are fitted to.
+  virtual Limits limits() const { return {}; }
+
+  // How the operation adds up its products, from which the bound on its error follows.
+  virtual Accumulation accumulation(Operation /*operation*/) const { return kF32Accumulation; }
+  // The accumulation's share. Override this for a kernel that no named accumulation describes.
   virtual double AccumulationError(Operation operation, int64_t k) const;
 
   // Where arguments point. Null for the host's memory.
@@ -86,13 +92,11 @@ class Backend {
   virtual Status Execute(const DequantizeCodebookArgs& /*args*/) const { return Missing(); }
 
  private:
+  Alignments Demands() const;
   Status Missing() const;
 };
 
 using Backends = std::vector<std::unique_ptr<Backend>>;
-
-// The relative error of so many roundings to f32, one after the other.
-double RoundingError(double roundings);
 
 }  // namespace muster::kernels
 

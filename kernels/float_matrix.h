@@ -17,6 +17,11 @@ struct FloatMatrix {
   int64_t rows = 0;
   int64_t cols = 0;
   int64_t stride = cols;  // In elements.
+  bool column_major = false;
+
+  constexpr FloatMatrix Transposed() const {
+    return {type, data, cols, rows, stride, !column_major};
+  }
 
   constexpr bool empty() const { return rows == 0 || cols == 0; }
   constexpr Byte* At(int64_t row, int64_t col) const {

@@ -19,11 +19,17 @@ struct Matrix {
   int64_t rows = 0;
   int64_t cols = 0;
   int64_t stride = cols;  // Elements from the start of one row to the start of the next.
+  // If so, element (row, col) is at data[col * stride + row], and only Transposed() may be indexed.
+  // A backend gets such an input only if its Limits say that it may.
+  bool column_major = false;
+
+  // The same memory as a cols x rows matrix.
+  constexpr Matrix Transposed() const { return {data, cols, rows, stride, !column_major}; }
 
   constexpr T* Row(int64_t row) const { return data + row * stride; }
   constexpr T& operator()(int64_t row, int64_t col) const { return Row(row)[col]; }
   constexpr bool empty() const { return rows == 0 || cols == 0; }
-  constexpr Matrix<const T> AsConst() const { return {data, rows, cols, stride}; }
+  constexpr Matrix<const T> AsConst() const { return {data, rows, cols, stride, column_major}; }
   constexpr Matrix Columns(int64_t first, int64_t count) const {
     return {data + first, rows, count, stride};
   }

@@ -12,6 +12,8 @@ struct Shape {
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
+
+  friend constexpr bool operator==(const Shape&, const Shape&) = default;
 };
 
 // What a call, or a case of the validation, wants of a backend.
@@ -19,12 +21,20 @@ struct Needs {
   Operation operation;
   std::vector<Fp8Format> formats = {};
 
-  // The rest is for matmuls.
+  // These are for matmuls.
   Shape shape = {};
   FloatType out = FloatType::kF32;
   bool a_by_row = false;
   bool b_by_row = false;
   std::optional<FloatType> bias = {};
+
+  // These are stated by the cases that they apply to, for Limits.
+  std::optional<FloatType> type = {};  // Of the input, or of the output of a cast from fp8.
+  std::optional<int64_t> group_size = {};
+  std::optional<bool> zero_points = {};
+  std::optional<Overflow> overflow = {};
+  bool empty = false;       // A matmul's shape says so by itself.
+  bool non_finite = false;  // An input holds a NaN or an infinity.
 };
 
 Needs NeedsOf(const CastToFp8Args& args);

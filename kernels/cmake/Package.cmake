@@ -1,8 +1,9 @@
 # What find_package(muster_kernels) reads.
 include(CMakePackageConfigHelpers)
 
-foreach(header IN ITEMS arguments.h backend.h device.h float_matrix.h matrix.h needs.h operations.h
-    status.h cpu/backend.h cpu/threads.h cuda/backends.h emulated/backends.h hip/backends.h
+foreach(header IN ITEMS accumulation.h arguments.h backend.h device.h float_matrix.h host_pages.h
+    limits.h matrix.h needs.h operations.h status.h
+    cpu/backend.h cpu/threads.h cuda/backends.h emulated/backends.h hip/backends.h
     validate/program.h)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/muster/kernels/${folder})

@@ -1,6 +1,7 @@
 #include "kernels/reference/matmul.h"
 
 #include <cmath>
+#include <functional>
 
 #include "kernels/reference/casts.h"
 #include "kernels/reference/int4.h"
@@ -32,12 +33,20 @@ std::vector<Dot> Multiply(int64_t m, int64_t n, int64_t k, A a_at, B b_at) {
   return out;
 }
 
-auto ScaledValues(const Fp8Operand& operand) {
+// `change` is applied to each code's value, before its scale.
+template <typename Change>
+auto ScaledValues(const Fp8Operand& operand, Change change) {
   std::array<double, 256> values;
-  for (int code = 0; code < 256; ++code) values[code] = FromFp8(operand.format, code);
+  for (int code = 0; code < 256; ++code) values[code] = change(FromFp8(operand.format, code));
   return [values, &operand](int64_t row, int64_t col) {
     return values[operand.codes(row, col)] * ScaleOfRow(operand.scales, row);
   };
+}
+
+auto CountedMagnitudes(const Fp8Operand& operand, Subnormals subnormals) {
+  const double least_normal = std::ldexp(1.0, 1 - Spec(operand.format).bias);
+  return ScaledValues(
+      operand, [=](double value) { return CountedMagnitude(subnormals, value, least_normal); });
 }
 
 auto Weights(const Int4Weights& weights) {
@@ -46,10 +55,19 @@ auto Weights(const Int4Weights& weights) {
 
 }  // namespace
 
-std::vector<Dot> Matmul(const Fp8MatmulArgs& args) {
+std::vector<Dot> Matmul(const Fp8MatmulArgs& args) { return Matmul(args, Subnormals::kAsTheyAre); }
+
+std::vector<Dot> Matmul(const Fp8MatmulArgs& args, Subnormals subnormals) {
+  const int64_t m = args.a.codes.rows;
   const int64_t n = args.b.codes.rows;
-  std::vector<Dot> out =
-      Multiply(args.a.codes.rows, n, args.a.codes.cols, ScaledValues(args.a), ScaledValues(args.b));
+  const int64_t k = args.a.codes.cols;
+  std::vector<Dot> out = Multiply(m, n, k, ScaledValues(args.a, std::identity()),
+                                  ScaledValues(args.b, std::identity()));
+  if (subnormals != Subnormals::kAsTheyAre) {
+    const std::vector<Dot> counted = Multiply(m, n, k, CountedMagnitudes(args.a, subnormals),
+                                              CountedMagnitudes(args.b, subnormals));
+    for (size_t i = 0; i < out.size(); ++i) out[i].magnitude = counted[i].magnitude;
+  }
   for (int64_t i = 0; args.bias && i < std::ssize(out); ++i) {
     const double bias = args.bias->Get(0, i % n);
     out[i].value += bias;

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "kernels/accumulation.h"
 #include "kernels/operations.h"
 
 namespace muster::kernels::reference {
@@ -16,6 +17,7 @@ struct Dot {
 
 // The M x N results, row by row.
 std::vector<Dot> Matmul(const Fp8MatmulArgs& args);
+std::vector<Dot> Matmul(const Fp8MatmulArgs& args, Subnormals subnormals);
 std::vector<Dot> Matmul(const W4a16MatmulArgs& args);
 std::vector<Dot> Matmul(const W4a8MatmulArgs& args);
 

@@ -1,5 +1,4 @@
-// Operands as awkward as a backend allows: misaligned, with gaps between their rows and guard bytes
-// all round. The guards start as 0xff, a NaN in most formats, so that a stray read shows.
+// A case's operands on the host. A Stage gives a backend copies of them, with guards all round.
 
 #ifndef MUSTER_KERNELS_VALIDATE_BUFFER_H_
 #define MUSTER_KERNELS_VALIDATE_BUFFER_H_
@@ -31,9 +30,13 @@ class GuardedBytes {
   int64_t cols() const { return cols_; }
   int64_t element_size() const { return element_size_; }
 
-  // Everything, guards included. It starts at a multiple of 256.
+  // In bytes: what each row must start at a multiple of, wherever it is placed.
+  int64_t alignment() const { return alignment_; }
+
+  // It starts at a multiple of 256.
   std::span<std::byte> storage();
   std::span<const std::byte> storage() const;
+  std::span<std::byte> RowBytes(int64_t row);
   std::span<const std::byte> RowBytes(int64_t row) const;
 
   uint32_t Bits(int64_t row, int64_t col) const;
@@ -44,19 +47,14 @@ class GuardedBytes {
   std::string Show(uint32_t bits) const;
   std::string Show(int64_t row, int64_t col) const { return Show(Bits(row, col)); }
 
-  // Overwrites the elements and the guards alike.
-  void Poison(uint8_t byte);
-  // Says where a guard has changed, if one has.
-  std::optional<std::string> FindStrayWrite() const;
-  // Says at which element this differs from a copy of its storage, if it does.
-  std::optional<std::string> FindDifference(std::span<const std::byte> copy) const;
+  // What the guards of an input hold. It makes a NaN if the type has one, so a stray read shows.
+  virtual uint8_t NanByte() const { return 0xff; }
 
  protected:
-  // Rows start at odd and even multiples of `alignment` bytes, or of the element's size.
   GuardedBytes(std::string name, int64_t rows, int64_t cols, int64_t element_size,
                int64_t alignment);
 
-  int64_t RowStart(int64_t row) const { return guard_ + row * stride_ * element_size_; }
+  int64_t RowStart(int64_t row) const { return row * stride_ * element_size_; }
   int64_t stride() const { return stride_; }
 
  private:
@@ -68,13 +66,11 @@ class GuardedBytes {
   int64_t rows_;
   int64_t cols_;
   int64_t element_size_;
-  int64_t guard_;  // In bytes.
+  int64_t alignment_;
   int64_t stride_;
   std::vector<Block> blocks_;
-  std::byte poison_{};
 };
 
-// Views take the address of the storage, or of a copy of it on a device.
 template <typename T>
 class Buffer : public GuardedBytes {
  public:
@@ -82,10 +78,10 @@ class Buffer : public GuardedBytes {
       : GuardedBytes(std::move(name), rows, cols, sizeof(T), alignment) {}
 
   Matrix<T> View(std::byte* base) const {
-    return {reinterpret_cast<T*>(base + RowStart(0)), rows(), cols(), stride()};
+    return {reinterpret_cast<T*>(base), rows(), cols(), stride()};
   }
   Matrix<const T> View(const std::byte* base) const {
-    return {reinterpret_cast<const T*>(base + RowStart(0)), rows(), cols(), stride()};
+    return {reinterpret_cast<const T*>(base), rows(), cols(), stride()};
   }
   Matrix<T> Write() { return View(storage().data()); }
   Matrix<const T> Read() const { return View(storage().data()); }
@@ -115,6 +111,7 @@ class Fp8Buffer : public Buffer<uint8_t> {
 
   Fp8Format format() const { return format_; }
   double ValueOf(uint32_t bits) const override;
+  uint8_t NanByte() const override { return Spec(format_).nan; }
 
  private:
   Fp8Format format_;
@@ -129,7 +126,7 @@ class FloatBuffer : public GuardedBytes {
 
   template <typename Byte>
   FloatMatrix<Byte> View(Byte* base) const {
-    return {type_, base + RowStart(0), rows(), cols(), stride()};
+    return {type_, base, rows(), cols(), stride()};
   }
   FloatsOut Write() { return View(storage().data()); }
   FloatsIn Read() const { return View(storage().data()); }

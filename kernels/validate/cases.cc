@@ -20,6 +20,21 @@ std::vector<Case> AllCases() {
   return cases;
 }
 
+void RepeatUnderAllConditions(std::vector<Case>& cases) {
+  constexpr std::pair<const char*, Conditions> kOthers[] = {
+      {"contiguous", {Layout::kContiguous}},
+      {"guard_page", {Layout::kGuardPage}},
+      {"far_rows", {Layout::kFarRows}},
+      {"transposed", {Layout::kTransposed}},
+      {"other_stream", {Layout::kPadded, Launch::kOtherStream}},
+      {"graph", {Layout::kPadded, Launch::kGraph}}};
+  const Case plain = cases.back();
+  for (const auto& [name, conditions] : kOthers) {
+    cases.push_back(
+        {Concat(plain.name, "/", name), plain.needs, plain.body, plain.tier, conditions});
+  }
+}
+
 std::string NameOf(const Shape& shape) { return Concat(shape.m, "x", shape.n, "x", shape.k); }
 
 Tier TierOf(const Shape& shape) {

@@ -27,6 +27,10 @@ void AddAffineInt4Cases(std::vector<Case>& cases);
 void AddSparseCases(std::vector<Case>& cases);
 void AddCodebookCases(std::vector<Case>& cases);
 
+// Adds the last case again under each of the other Conditions. Every operation needs one such: a
+// small one, whose operands have from 5 to about 100 rows and end in the middle of a vector.
+void RepeatUnderAllConditions(std::vector<Case>& cases);
+
 std::string NameOf(const Shape& shape);  // MxNxK
 Tier TierOf(const Shape& shape);
 

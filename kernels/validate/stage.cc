@@ -1,37 +1,38 @@
 #include "kernels/validate/stage.h"
 
+#include "kernels/validate/placement.h"
+
 namespace muster::kernels::validate {
 
-std::byte* Stage::Upload(const GuardedBytes& buffer) {
+Stage::Stage() = default;
+Stage::Stage(const Site& site, uint8_t poison) : site_(site), poison_(poison) {}
+Stage::~Stage() = default;
+
+std::optional<Stage::Location> Stage::Place(const GuardedBytes& buffer, GuardedBytes* output) {
+  if (!site_ || !status_.ok()) return std::nullopt;
   bytes_ += buffer.rows() * buffer.cols() * buffer.element_size();
-  if (device_ == nullptr || !status_.ok()) return nullptr;
-  const std::span<const std::byte> host = buffer.storage();
-  std::shared_ptr<std::byte>& copy = copies_.emplace_back();
-  status_ = device_->Allocate(host.size(), copy);
-  if (status_.ok()) status_ = device_->CopyIn(copy.get(), host.data(), host.size());
-  return copy.get();
-}
-
-const std::byte* Stage::PlaceInput(const GuardedBytes& buffer) {
-  const std::byte* copy = Upload(buffer);
-  return copy != nullptr ? copy : buffer.storage().data();
-}
-
-std::byte* Stage::PlaceOutput(GuardedBytes& buffer) {
-  buffer.Poison(poison_);
-  std::byte* copy = Upload(buffer);
-  outputs_.push_back(&buffer);
-  output_copies_.push_back(copy);
-  return copy != nullptr ? copy : buffer.storage().data();
+  const bool is_output = output != nullptr;
+  placed_.push_back({std::make_unique<Placement>(*site_, buffer, is_output,
+                                                 is_output ? poison_ : buffer.NanByte()),
+                     output});
+  Placement& placement = *placed_.back().placement;
+  status_ = placement.Create(late_copies_);
+  if (!status_.ok()) return std::nullopt;
+  return Location{placement.data(), placement.stride(), placement.column_major()};
 }
 
 Status Stage::Fetch() const {
   Status status;
-  for (size_t i = 0; device_ != nullptr && i < outputs_.size(); ++i) {
-    const std::span<std::byte> host = outputs_[i]->storage();
-    status.Update(device_->CopyOut(host.data(), output_copies_[i], host.size()));
-  }
+  for (const Placed& each : placed_) status.Update(each.placement->Fetch(each.output));
   return status;
+}
+
+std::vector<const GuardedBytes*> Stage::outputs() const {
+  std::vector<const GuardedBytes*> outputs;
+  for (const Placed& each : placed_) {
+    if (each.output != nullptr) outputs.push_back(each.output);
+  }
+  return outputs;
 }
 
 }  // namespace muster::kernels::validate

@@ -3,51 +3,73 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "kernels/device.h"
 #include "kernels/validate/buffer.h"
+#include "kernels/validate/conditions.h"
 
 namespace muster::kernels::validate {
 
-// Puts the buffers of one call where a backend can reach them, guards and all.
+class Placement;
+
+// Puts the buffers of one call where a backend can reach them, and gives views of them there.
 class Stage {
  public:
-  // Without a device, as for a reference, buffers are used where they are.
-  explicit Stage(const Device* device = nullptr, uint8_t poison = 0xff)
-      : device_(device), poison_(poison) {}
+  // For a reference: buffers are used where they are.
+  Stage();
+  // Outputs start as `poison`.
+  Stage(const Site& site, uint8_t poison);
+  ~Stage();
 
   template <typename AnyBuffer>
   auto In(const AnyBuffer& buffer) {
-    return buffer.View(PlaceInput(buffer));
+    return Moved(buffer.View(buffer.storage().data()), Place(buffer, nullptr));
   }
-  // Poisons the buffer.
   template <typename AnyBuffer>
   auto Out(AnyBuffer& buffer) {
-    return buffer.View(PlaceOutput(buffer));
+    return Moved(buffer.View(buffer.storage().data()), Place(buffer, &buffer));
   }
 
-  // Of the copies to the device.
+  // Of placing the buffers. After a failure the views must not be used.
   const Status& status() const { return status_; }
-  // Brings the outputs back.
+  // What fills the buffers, if the launch is not the plain one.
+  const std::vector<Device::Transfer>& late_copies() const { return late_copies_; }
+  // Brings the outputs back. Fails if the call touched a guard or changed an input.
   Status Fetch() const;
 
-  const std::vector<GuardedBytes*>& outputs() const { return outputs_; }
+  std::vector<const GuardedBytes*> outputs() const;
   // Of all elements, in and out.
   int64_t bytes() const { return bytes_; }
 
  private:
-  const std::byte* PlaceInput(const GuardedBytes& buffer);
-  std::byte* PlaceOutput(GuardedBytes& buffer);
-  // Null without a device, or after a failure.
-  std::byte* Upload(const GuardedBytes& buffer);
+  struct Location {
+    std::byte* data;
+    int64_t stride;
+    bool column_major;
+  };
+  struct Placed {
+    std::unique_ptr<Placement> placement;
+    GuardedBytes* output;  // Null for an input.
+  };
 
-  const Device* device_;
-  uint8_t poison_;
+  // Nothing if the buffer stays where it is.
+  std::optional<Location> Place(const GuardedBytes& buffer, GuardedBytes* output);
+
+  template <typename View>
+  static View Moved(View view, const std::optional<Location>& to) {
+    if (!to) return view;
+    view.data = reinterpret_cast<decltype(view.data)>(to->data);
+    view.stride = to->stride;
+    view.column_major = to->column_major;
+    return view;
+  }
+
+  std::optional<Site> site_;
+  uint8_t poison_ = 0xff;
   Status status_;
-  std::vector<std::shared_ptr<std::byte>> copies_;
-  std::vector<GuardedBytes*> outputs_;
-  std::vector<const std::byte*> output_copies_;
+  std::vector<Placed> placed_;
+  std::vector<Device::Transfer> late_copies_;
   int64_t bytes_ = 0;
 };
 

@@ -13,6 +13,8 @@ Suite::Suite(Backends backends) : backends_(std::move(backends)), cases_(AllCase
     const std::string prefix = backend->Name() + "/";
     for (const Case& check : cases_) {
       if (!backend->Implements(check.needs.operation)) continue;
+      // The host has neither streams nor graphs.
+      if (check.conditions.launch != Launch::kPlain && backend->device() == nullptr) continue;
       const std::string operation = check.name.substr(0, check.name.find('/'));
       tests_.push_back({prefix + check.name, prefix + operation, backend.get(), &check});
     }

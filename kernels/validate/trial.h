@@ -5,6 +5,8 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "kernels/backend.h"
 #include "kernels/validate/random.h"
@@ -23,25 +25,40 @@ struct Result {
 // One run of one case on one backend.
 class Trial {
  public:
-  Trial(const Backend& backend, uint32_t seed) : backend_(backend), seed_(seed), random_(seed) {}
+  Trial(const Backend& backend, uint32_t seed, Conditions conditions = {})
+      : backend_(backend),
+        limits_(backend.limits()),
+        conditions_(conditions),
+        seed_(seed),
+        random_(seed) {}
 
   const Backend& backend() const { return backend_; }
+  const Limits& limits() const { return limits_; }
   Random& random() { return random_; }
   const Result& result() const { return result_; }
   bool failed() const { return result_.outcome == Outcome::kFailed; }
 
+  // What to run in place of a case's own needs, or of the sizes of an operation other than a
+  // matmul, to be within the backend's limits. The result's message says what changed.
+  Needs Fit(const Needs& needs);
+  std::pair<int64_t, int64_t> Fit(int64_t rows, int64_t cols, int64_t col_step = 1);
+
   // Runs the operation whose arguments `make_args(stage)` gives, twice, over differently poisoned
-  // outputs. Fails the trial and returns false if it gives an error, touches a guard, or does not
-  // write the same bits both times.
+  // outputs. Fails the trial and returns false if it gives an error, touches a guard, changes an
+  // input, or does not write the same bits both times. Skips it and returns false if a matmul was
+  // not fitted to the limits, or the memory cannot be mapped.
   template <typename MakeArgs>
   [[nodiscard]] bool Run(const MakeArgs& make_args) {
     return RunTwice([&](Stage& stage) -> Call {
-      return [this, args = make_args(stage)] { return backend_.Run(args); };
+      const auto args = make_args(stage);
+      SkipUnlessFitted(NeedsOf(args));
+      return [this, args] { return backend_.Run(args); };
     });
   }
 
-  // The first failure is the one reported.
+  // The first failure is the one reported, and it outweighs a skip.
   void Fail(const std::string& message);
+  void Skip(const std::string& reason);
   double& Metric(const std::string& name) { return result_.metrics[name]; }
   // From the second runs, each a single call: a hint of speed, and no benchmark.
   void AddThroughput(const Shape& shape);
@@ -52,9 +69,16 @@ class Trial {
 
   bool RunTwice(const Prepare& prepare);
   // Returns the seconds that the call took.
-  double RunOnce(const Prepare& prepare, Stage& stage);
+  double RunOnce(const Prepare& prepare, Stage& stage, Launch launch);
+  Status Dispatch(const Call& call, const Stage& stage, Launch launch) const;
+  void SkipUnlessFitted(const Needs& needs);
+  void NoteFit(const std::string& change);
+  bool passing() const { return result_.outcome == Outcome::kPassed; }
 
   const Backend& backend_;
+  Limits limits_;
+  Conditions conditions_;
+  std::vector<std::string> fits_;
   uint32_t seed_;
   Random random_;
   Result result_;
@@ -74,6 +98,7 @@ struct Case {
   Needs needs;
   std::function<void(Trial&)> body;
   Tier tier = Tier::kSmall;
+  Conditions conditions = {};
 };
 
 std::optional<std::string> ReasonToSkip(const Case& check, const Backend& backend);

@@ -128,7 +128,8 @@ void Check(Trial& trial, Pattern pattern, const Needs& needs, bool aligned) {
                          needs.bias ? std::optional(on.In(bias)) : std::nullopt};
   };
   Stage host;
-  const std::vector<reference::Dot> expected = reference::Matmul(args(host));
+  const std::vector<reference::Dot> expected =
+      reference::Matmul(args(host), trial.backend().accumulation(needs.operation).subnormals);
   if (!trial.Run(args)) return;
   if (pattern.exact) {
     ExpectExact(trial, expected, out);
@@ -155,7 +156,8 @@ void Add(std::vector<Case>& cases, Pattern pattern, Fp8Format a, Fp8Format b, Sh
       {Concat("fp8_matmul/", Spec(a).name, scaling(with.a_by_row), "-", Spec(b).name,
               scaling(with.b_by_row), "/", NameOf(with.out), with.aligned ? "_aligned" : "",
               with.bias ? "_bias/" : "/", pattern.name, "/", NameOf(shape)),
-       needs, [=](Trial& trial) { Check(trial, pattern, needs, with.aligned); }, TierOf(shape)});
+       needs, [=](Trial& trial) { Check(trial, pattern, trial.Fit(needs), with.aligned); },
+       TierOf(shape)});
 }
 
 // No hardware mixes an OCP format with an fnuz one, so each family gets everything.
