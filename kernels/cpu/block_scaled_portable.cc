@@ -25,7 +25,7 @@ void Decode(const BlockOperand& matrix, int64_t row, int64_t first, int64_t coun
   const auto& table = kElementValues[static_cast<size_t>(matrix.format.element)];
   const bool packed = Spec(matrix.format.element).codes_per_byte() == 2;
   const uint8_t* codes = matrix.codes.Row(row);
-  const RowScales scales(matrix, row);
+  const ScalesOfRow scales(matrix, row);
   for (int64_t col = first; col < first + count;) {
     const float scale = scales.At(col);
     const int64_t end = std::min(col + matrix.format.block_cols, first + count);

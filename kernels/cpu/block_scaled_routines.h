@@ -59,9 +59,9 @@ float TensorScaleOf(const BlockMatrix<Byte>& matrix) {
 }
 
 // The scales of the blocks in which one row of elements lies.
-class RowScales {
+class ScalesOfRow {
  public:
-  RowScales(const BlockOperand& matrix, int64_t row)
+  ScalesOfRow(const BlockOperand& matrix, int64_t row)
       : bytes_(matrix.scales.Row(row >> Log2(matrix.format.block_rows))),
         values_(matrix.format.scale == ScaleFormat::kF32
                     ? nullptr

@@ -10,12 +10,19 @@
 //   fp8_matmul A_FORMAT B_FORMAT M N K         a, its row scales, b, its row scales, bias -> Dots
 //   w4a16_matmul M N K GROUP_SIZE              a, packed codes, scales, zero points -> Dots
 //   w4a8_matmul M N K GROUP_SIZE               the same, and then the row scales of a -> Dots
+//   to_element FORMAT COUNT                    f32 -> codes, a byte to each
+//   from_element FORMAT COUNT                  codes -> f32
+//   recipes                                    nothing -> a line of text for each
+//   blocks RECIPE M K                          f32, any tensor scale -> codes, scales
+//   block_matmul A_RECIPE B_RECIPE M N K       codes, scales, any tensor scale, of a and b -> Dots
+//   grouped_matmul A_RECIPE B_RECIPE M N K G   the same, with G of each for b, and ends -> Dots
 
 #include <cstdlib>
 #include <iostream>
 #include <string>
 #include <vector>
 
+#include "kernels/reference/block_scaled.h"
 #include "kernels/reference/casts.h"
 #include "kernels/reference/int4.h"
 #include "kernels/reference/matmul.h"
@@ -38,13 +45,17 @@ class Words {
     return *next_++;
   }
   int64_t Number() { return std::atoll(Text().c_str()); }
-  Fp8Format Format() {
-    const std::optional<Fp8Format> format = ParseFp8Format(Text());
-    if (!format) Die("unknown format");
-    return *format;
-  }
+  Fp8Format Format() { return Known(ParseFp8Format(Text())); }
+  ElementFormat Element() { return Known(ParseElementFormat(Text())); }
+  BlockRecipe Recipe() { return Known(FindBlockRecipe(Text())); }
 
  private:
+  template <typename T>
+  static T Known(const std::optional<T>& found) {
+    if (!found) Die("unknown format");
+    return *found;
+  }
+
   char** next_;
 };
 
@@ -163,6 +174,71 @@ void Wide(Words& words) {
   Write(values);
 }
 
+template <typename From, typename To>
+void CastElements(Words& words, To (*cast)(ElementFormat, From)) {
+  const ElementFormat format = words.Element();
+  std::vector<To> out;
+  for (const From value : Read<From>(words.Number())) out.push_back(cast(format, value));
+  Write(out);
+}
+
+void ListRecipes() {
+  constexpr const char* kRoundings[] = {"nearest", "floor", "rceil"};
+  for (const auto& [name, format, rounding] : kBlockRecipes) {
+    std::cout << name << " " << Spec(format.element).name << " " << format.block_rows << " "
+              << format.block_cols << " " << NameOf(format.scale) << " "
+              << kRoundings[static_cast<size_t>(rounding)] << "\n";
+  }
+}
+
+// So many matrices of one size, one below the other.
+struct Blocks {
+  BlockMatrix<uint8_t> View() {
+    return {format,
+            cols,
+            {codes.data(), count * rows, format.CodeBytes(cols)},
+            {scales.data(), count * format.ScaleRows(rows), format.ScaleBytes(cols)},
+            tensor_scale};
+  }
+  void ReadTensorScale() { tensor_scale = Read<float>(TakesTensorScale(format.scale) ? count : 0); }
+  BlockOperand ReadAll() {
+    codes = Read<uint8_t>(std::ssize(codes));
+    scales = Read<uint8_t>(std::ssize(scales));
+    ReadTensorScale();
+    return View().AsConst();
+  }
+
+  BlockFormat format;
+  int64_t rows;
+  int64_t cols;
+  int64_t count = 1;
+  std::vector<uint8_t> codes = std::vector<uint8_t>(count * rows * format.CodeBytes(cols));
+  std::vector<uint8_t> scales =
+      std::vector<uint8_t>(count * format.ScaleRows(rows) * format.ScaleBytes(cols));
+  std::vector<float> tensor_scale = {};
+};
+
+void QuantizeBlocks(Words& words) {
+  const BlockRecipe recipe = words.Recipe();
+  Blocks out = {recipe.format, words.Number(), words.Number()};
+  const auto values = Read<float>(out.rows * out.cols);
+  out.ReadTensorScale();
+  reference::QuantizeBlocks({In(values.data(), out.rows, out.cols), out.View(), recipe.rounding});
+  Write(out.codes);
+  Write(out.scales);
+}
+
+void BlockMatmul(Words& words, bool grouped) {
+  const auto [a_recipe, b_recipe] = std::array{words.Recipe(), words.Recipe()};
+  const auto [m, n, k] = std::array{words.Number(), words.Number(), words.Number()};
+  Blocks a = {a_recipe.format, m, k};
+  Blocks b = {b_recipe.format, n, k, grouped ? words.Number() : 1};
+  const BlockMatmulArgs args = {a.ReadAll(), b.ReadAll(), {FloatType::kF32, nullptr, m, n}};
+  if (!grouped) return Write(reference::Matmul(args));
+  const auto ends = Read<int32_t>(b.count);
+  Write(reference::Matmul(GroupedMatmulArgs{args.a, args.b, ends, args.out}));
+}
+
 void Apply(Words words) {
   const std::string operation = words.Text();
   if (operation == "to_fp8") return ToFp8(words);
@@ -175,6 +251,13 @@ void Apply(Words words) {
     return Scaled(operation, words);
   }
   if (operation == "wide") return Wide(words);
+  if (operation == "to_element") return CastElements(words, reference::ToElement);
+  if (operation == "from_element") return CastElements(words, reference::FromElement);
+  if (operation == "recipes") return ListRecipes();
+  if (operation == "blocks") return QuantizeBlocks(words);
+  if (operation == "block_matmul" || operation == "grouped_matmul") {
+    return BlockMatmul(words, operation == "grouped_matmul");
+  }
   Die("unknown operation");
 }
 

@@ -17,10 +17,10 @@ def test_the_references_agree_with(conda_bin, oracle):
         for name, value in os.environ.items()
         if not name.startswith(("PYTEST_", "PYTHON", "MUSTER_"))
     }
-    checks = Path(__file__).with_name("oracle_checks.py")
+    checks = [Path(__file__).with_name(f"{kind}_checks.py") for kind in ("oracle", "block_oracle")]
     alone = ["--noconftest", "-pno:cacheprovider", "-oaddopts="]
     result = subprocess.run(
-        [python, "-m", "pytest", "-q", *alone, "-k", oracle, checks],
+        [python, "-m", "pytest", "-q", *alone, "-k", oracle, *checks],
         env={**inherited, "REFERENCE_FILTER": str(BIN_DIR / "kernels_reference_filter")},
         capture_output=True,
         text=True,

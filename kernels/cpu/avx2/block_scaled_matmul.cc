@@ -31,7 +31,7 @@ MUSTER_AVX2 inline void DecodeStep(const uint8_t* codes, const float (&scales)[2
 template <typename D>
 MUSTER_AVX2 void Decode(const BlockOperand& matrix, int64_t row, int64_t first, int64_t count,
                         float* values) {
-  const RowScales scales(matrix, row);
+  const ScalesOfRow scales(matrix, row);
   const uint8_t* codes = &matrix.codes(row, first / D::kStep * D::kStepBytes);
   const int64_t end = first + count;
   int64_t col = first;
