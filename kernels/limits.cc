@@ -41,6 +41,12 @@ std::optional<std::string> Limits::Excludes(const Needs& needs) const {
   for (const Fp8Format format : needs.formats) {
     if (!Accepts(formats, format)) return Concat("it does not take ", Spec(format).name);
   }
+  for (const BlockFormat& format : needs.blocks) {
+    const auto fits = [&](const BlockRecipe& recipe) {
+      return recipe.format == format && recipe.rounding == needs.rounding.value_or(recipe.rounding);
+    };
+    if (!recipes.empty() && std::ranges::none_of(recipes, fits)) return "it takes other recipes";
+  }
   if (needs.group_size && !Accepts(group_sizes, *needs.group_size)) {
     return Concat("it does not take groups of ", *needs.group_size);
   }

@@ -35,6 +35,7 @@ struct Limits {
   // A case that is outside these is skipped.
 
   std::vector<Fp8Format> formats = {};
+  std::vector<BlockRecipe> recipes = {};  // A matmul's operands may each be in any of them.
   std::vector<int64_t> group_sizes = {};
   std::optional<Overflow> overflow = {};
   bool empty = true;       // Whether a size may be zero.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/formats/blocks.h"
 #include "kernels/operations.h"
 
 namespace muster::kernels {
@@ -35,6 +36,10 @@ struct Needs {
   std::optional<Overflow> overflow = {};
   bool empty = false;       // A matmul's shape says so by itself.
   bool non_finite = false;  // An input holds a NaN or an infinity.
+
+  // Of a block-scaled quantiser's output, with its rounding; or of a matmul's A and B.
+  std::vector<BlockFormat> blocks = {};
+  std::optional<ScaleRounding> rounding = {};
 };
 
 Needs NeedsOf(const CastToFp8Args& args);

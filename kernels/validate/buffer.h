@@ -30,6 +30,10 @@ class GuardedBytes {
   int64_t cols() const { return cols_; }
   int64_t element_size() const { return element_size_; }
 
+  // Of an output. A call need not write the rows after these, nor write them alike each time.
+  int64_t specified_rows() const { return specified_rows_; }
+  void set_specified_rows(int64_t rows) { specified_rows_ = rows; }
+
   // In bytes: what each row must start at a multiple of, wherever it is placed.
   int64_t alignment() const { return alignment_; }
 
@@ -65,6 +69,7 @@ class GuardedBytes {
   std::string name_;
   int64_t rows_;
   int64_t cols_;
+  int64_t specified_rows_ = rows_;
   int64_t element_size_;
   int64_t alignment_;
   int64_t stride_;

@@ -26,7 +26,7 @@ std::optional<std::string> FindUnsteady(const GuardedBytes& output,
   const auto holds = [size](const std::byte* element, uint8_t poison) {
     return std::count(element, element + size, std::byte{poison}) == size;
   };
-  for (int64_t row = 0; row < output.rows(); ++row) {
+  for (int64_t row = 0; row < output.specified_rows(); ++row) {
     const std::span<const std::byte> now = output.RowBytes(row);
     const std::byte* before = first.data() + (now.data() - output.storage().data());
     if (std::memcmp(now.data(), before, now.size()) == 0) continue;
