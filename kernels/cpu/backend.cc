@@ -5,6 +5,7 @@
 #include "kernels/cpu/affine_int4.h"
 #include "kernels/cpu/block_scaled.h"
 #include "kernels/cpu/codebook.h"
+#include "kernels/cpu/float_mode.h"
 #include "kernels/cpu/int8.h"
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/sparse.h"
@@ -54,44 +55,57 @@ std::optional<std::string> CpuBackend::Lacks(const Needs& /*needs*/) const {
 }
 
 Status CpuBackend::Execute(const QuantizeBlocksArgs& args) const {
+  const DefaultFloatMode mode;
   return QuantizeBlocks(args, path_, threads_);
 }
 
 Status CpuBackend::Execute(const BlockMatmulArgs& args) const {
+  const DefaultFloatMode mode;
   return BlockMatmul(args, path_, threads_);
 }
 
 Status CpuBackend::Execute(const GroupedMatmulArgs& args) const {
+  const DefaultFloatMode mode;
   return GroupedMatmul(args, path_, threads_);
 }
 
 Status CpuBackend::Execute(const QuantizeInt8Args& args) const {
+  const DefaultFloatMode mode;
   return QuantizeInt8(args, threads_);
 }
 
-Status CpuBackend::Execute(const Int8MatmulArgs& args) const { return Int8Matmul(args, threads_); }
+Status CpuBackend::Execute(const Int8MatmulArgs& args) const {
+  const DefaultFloatMode mode;
+  return Int8Matmul(args, threads_);
+}
 
 Status CpuBackend::Execute(const QuantizeAffineInt4Args& args) const {
+  const DefaultFloatMode mode;
   return QuantizeAffineInt4(args, threads_);
 }
 
 Status CpuBackend::Execute(const AffineInt4MatmulArgs& args) const {
+  const DefaultFloatMode mode;
   return AffineInt4Matmul(args, threads_);
 }
 
 Status CpuBackend::Execute(const CompressSparseArgs& args) const {
+  const DefaultFloatMode mode;
   return CompressSparse(args, threads_);
 }
 
 Status CpuBackend::Execute(const SparseMatmulArgs& args) const {
+  const DefaultFloatMode mode;
   return SparseMatmul(args, threads_);
 }
 
 Status CpuBackend::Execute(const QuantizeCodebookArgs& args) const {
+  const DefaultFloatMode mode;
   return QuantizeCodebook(args, threads_);
 }
 
 Status CpuBackend::Execute(const DequantizeCodebookArgs& args) const {
+  const DefaultFloatMode mode;
   return DequantizeCodebook(args, threads_);
 }
 

@@ -17,8 +17,8 @@ inline constexpr std::array kPaths = {Path::kPortable, Path::kAvx2, Path::kAvx51
 // The fastest path that this machine can run.
 Path FastestPath();
 
-// The operations on this machine's cores. Several threads may use one backend at once. It assumes
-// the default floating-point environment: rounding to nearest, and subnormals kept.
+// The operations on this machine's cores. Several threads may use one backend at once. No result
+// depends on the caller's rounding mode, or on whether it flushes subnormals.
 class CpuBackend : public Backend {
  public:
   // A path that this machine cannot run gives a backend that lacks every operation.

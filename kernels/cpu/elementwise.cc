@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/float_mode.h"
 #include "kernels/cpu/routines.h"
 #include "kernels/formats/fp8_codec.h"
 
@@ -139,6 +140,7 @@ Status CpuBackend::Execute(const QuantizeFp8Args& args) const {
     for (int32_t seen = most; seen < own && !most.compare_exchange_weak(seen, own);) {
     }
   });
+  const DefaultFloatMode mode;
   const float scale = args.scales[0] = ScaleFor(Fp8Codec(args.format), most);
   ForEachStretch(threads_, args.in, kLongRun, [&](Stretch run) {
     Quantize(*routines_, args.format, run.Of(args.in), scale, run.Of(args.codes));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/float_mode.h"
 #include "kernels/cpu/routines.h"
 
 namespace muster::kernels::cpu {
@@ -49,6 +50,7 @@ struct Epilogue {
 // alone, and slices are added in order, so the thread count still changes no bit.
 void MultiplyInt4(const Activations& a, const Int4Weights& b, const Epilogue& epilogue,
                   const Threads& threads) {
+  const DefaultFloatMode mode;
   constexpr int64_t kSlice = 2048;
   constexpr int64_t kFewColumns = 64;
   const int64_t m = epilogue.out.rows;
@@ -77,6 +79,7 @@ void MultiplyInt4(const Activations& a, const Int4Weights& b, const Epilogue& ep
 }  // namespace
 
 Status CpuBackend::Execute(const Fp8MatmulArgs& args) const {
+  const DefaultFloatMode mode;
   const Epilogue epilogue = {*routines_, args.out, args.a.scales, args.b.scales, args.bias};
   if (!epilogue.FinishIfEmpty(args.a.codes.cols)) {
     routines_->fp8_matmul(args.a, args.b, std::cref(epilogue), threads_);

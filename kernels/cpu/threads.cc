@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "kernels/cpu/float_mode.h"
 #include "kernels/matrix.h"
 
 namespace muster::kernels::cpu {
@@ -34,6 +35,7 @@ void Threads::For(const Split& split, const std::function<void(int64_t, int64_t)
     const int64_t share = team == 1 ? left : CeilDiv(left, team * kRangesPerThread);
     const int64_t end = begin + std::min({RoundUp(share, split.step), split.most, left});
     if (!next.compare_exchange_weak(begin, end)) continue;
+    const DefaultFloatMode mode;
     body(begin, end);
     begin = next;
   }

@@ -19,6 +19,12 @@ double HalfUlp(FloatType type, double magnitude) {
   return std::ldexp(1.0, std::ilogb(std::max(magnitude, least_normal)) - significand_bits);
 }
 
+// Whether an error of `accumulation` can take a finite result to this infinity, as it is rounded.
+bool MayOverflow(FloatType type, double expected, double accumulation, double actual) {
+  const auto furthest = static_cast<float>(expected + std::copysign(accumulation, actual));
+  return std::isinf(actual) && FromBits(type, ToBits(type, furthest)) == actual;
+}
+
 // Zero between two NaNs or equal infinities; infinite between one of those and anything else.
 double Distance(double expected, double actual) {
   if (expected == actual || (std::isnan(expected) && std::isnan(actual))) return 0;
@@ -88,9 +94,15 @@ void ExpectExact(Trial& trial, std::span<const reference::Dot> expected,
 void ExpectWithinBound(Trial& trial, Operation operation, int64_t k,
                        std::span<const reference::Dot> expected, const FloatBuffer& actual) {
   const FloatsIn out = actual.Read();
+  const double claimed = trial.backend().AccumulationError(operation, k);
+  if (const Status status = CheckShare(claimed, k); !status.ok()) {
+    // It is no fault of a kernel that its hardware has no useful bound for so long a sum.
+    const bool named = std::ranges::any_of(
+        Accumulations(), [&](const Accumulation* known) { return known->share(k) == claimed; });
+    return named ? trial.Skip(status.message()) : trial.Fail(status.message());
+  }
   // The second term is the reference's own error, in f64.
-  const double share =
-      trial.backend().AccumulationError(operation, k) + static_cast<double>(k + 3) * 0x1p-52;
+  const double share = claimed + static_cast<double>(k + 3) * 0x1p-52;
   const auto bound_of = [&](const reference::Dot& dot) {
     if (!std::isfinite(dot.value)) return 0.0;
     const double accumulation = share * dot.magnitude;
@@ -105,9 +117,10 @@ void ExpectWithinBound(Trial& trial, Operation operation, int64_t k,
     for (int64_t col = 0; col < out.cols; ++col) {
       const reference::Dot& dot = expected[row * out.cols + col];
       const double value = out.Get(row, col);
+      if (MayOverflow(out.type, dot.value, share * dot.magnitude, value)) continue;
       const double error = Distance(dot.value, value);
       const double ratio = error == 0 ? 0 : error / bound_of(dot);
-      if (ratio > 1) faults.Add(row, col, ratio);
+      if (!(ratio <= 1)) faults.Add(row, col, ratio);
       max_error = std::max(max_error, error);
       max_ratio = std::max(max_ratio, ratio);
       sqnr.Add(dot.value, value);
@@ -120,7 +133,8 @@ void ExpectWithinBound(Trial& trial, Operation operation, int64_t k,
   if (faults.count == 0) return;
   const reference::Dot& dot = expected[faults.row * out.cols + faults.col];
   Report(trial, faults, ToBits(out.type, static_cast<float>(dot.value)), actual,
-         Concat("bound ", bound_of(dot), ", from sum|a*b| = ", dot.magnitude));
+         Concat("bound ", bound_of(dot), ", from sum|a*b| = ", dot.magnitude, "; the error is ",
+                faults.worst, " times the bound"));
 }
 
 void Sqnr::Add(double expected, double actual) {

@@ -25,6 +25,7 @@ void ExpectSameBits(Trial& trial, const GuardedBytes& expected, const GuardedByt
 void ExpectExact(Trial& trial, std::span<const reference::Dot> expected, const FloatBuffer& actual);
 
 // Each element may be off by the backend's AccumulationError, and then by one rounding to its type.
+// A share that checks nothing fails the trial, or skips it if it is a named accumulation's.
 // Sets the metrics `max_error`, `max_error_over_bound` and `sqnr_db`.
 void ExpectWithinBound(Trial& trial, Operation operation, int64_t k,
                        std::span<const reference::Dot> expected, const FloatBuffer& actual);

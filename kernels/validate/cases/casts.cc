@@ -39,13 +39,16 @@ void CheckToFp8(Trial& trial, Encoding encoding, const FloatBuffer& in, const Fp
 }
 
 void CheckToFp8(Trial& trial, Encoding encoding, FloatType type, const Patterns& inputs,
-                int64_t rows = 1) {
-  const int64_t cols = std::ssize(inputs) / rows;
+                int64_t least_rows = 1) {
+  const auto [rows, cols] = trial.Fit(least_rows, std::ssize(inputs) / least_rows);
+  // A fitted shape holds the inputs more than once.
+  const auto input = [&](int64_t i) { return inputs.empty() ? 0 : inputs[i % inputs.size()]; };
   Fp8Buffer expected("expected", encoding.format, rows, cols);
-  expected.Fill([&](int64_t row, int64_t col) { return encoding(type, inputs[row * cols + col]); });
+  expected.Fill(
+      [&](int64_t row, int64_t col) { return encoding(type, input(row * expected.cols() + col)); });
   for (const int64_t alignment : kAlignments) {
     FloatBuffer in("in", type, rows, cols, alignment);
-    for (int64_t i = 0; i < rows * cols; ++i) in.SetBits(i / cols, i % cols, inputs[i]);
+    for (int64_t i = 0; i < rows * cols; ++i) in.SetBits(i / cols, i % cols, input(i));
     CheckToFp8(trial, encoding, in, expected, alignment);
   }
 }
@@ -66,6 +69,9 @@ void FillRun(Encoding encoding, uint32_t first, std::span<uint8_t> codes) {
 // The 2^28 values whose top hexadecimal digit is `digit`.
 void CheckEveryF32(Trial& trial, Encoding encoding, uint32_t digit) {
   constexpr uint32_t kRun = 1 << 18;
+  if (trial.limits().FitRows(1) != 1 || trial.limits().FitCols(kRun) != kRun) {
+    return trial.Skip("it does not take one row of 2^18 values");
+  }
   FloatBuffer in("in", FloatType::kF32, 1, kRun, kVectorAlignment);
   Fp8Buffer expected("expected", encoding.format, 1, kRun);
   auto* bits = reinterpret_cast<uint32_t*>(in.Write().data);
@@ -77,8 +83,9 @@ void CheckEveryF32(Trial& trial, Encoding encoding, uint32_t digit) {
 }
 
 // Codes run upwards from `first`, and each row starts one further.
-void CheckFromFp8(Trial& trial, Fp8Format format, FloatType type, int first, int64_t rows,
-                  int64_t cols) {
+void CheckFromFp8(Trial& trial, Fp8Format format, FloatType type, int first, int64_t least_rows,
+                  int64_t least_cols) {
+  const auto [rows, cols] = trial.Fit(least_rows, least_cols);
   const auto code_at = [=](int64_t row, int64_t col) {
     return static_cast<uint8_t>(first + row + col);
   };
@@ -143,43 +150,56 @@ Patterns RandomInputs(Random& random, Fp8Format format, FloatType type, int64_t 
   return inputs;
 }
 
+// In the backend's own type, if it does not take this one.
+void CheckRandom(Trial& trial, Encoding encoding, FloatType type, int64_t rows, int64_t cols) {
+  type = trial.Fit({.operation = Operation::kCastToFp8, .type = type}).type.value_or(type);
+  CheckToFp8(trial, encoding, type,
+             RandomInputs(trial.random(), encoding.format, type, rows * cols), rows);
+}
+
 void AddToFp8Cases(std::vector<Case>& cases, Encoding encoding) {
   using enum FloatType;
   const Fp8Format format = encoding.format;
-  const auto add = [&](const std::string& name, std::function<void(Trial&)> body,
-                       Tier tier = Tier::kSmall) {
+  const auto add = [&](const std::string& name, std::optional<FloatType> type,
+                       std::function<void(Trial&)> body, Tier tier = Tier::kSmall) {
     const char* mode = encoding.overflow == Overflow::kSaturate ? "/saturate/" : "/non_finite/";
     cases.push_back({Concat("cast_to_fp8/", Spec(format).name, mode, name),
-                     {Operation::kCastToFp8, {format}},
+                     {.operation = Operation::kCastToFp8,
+                      .formats = {format},
+                      .type = type,
+                      .overflow = encoding.overflow},
                      std::move(body),
                      tier});
   };
-  add("f32_boundaries",
+  add("f32_boundaries", kF32,
       [=](Trial& trial) { CheckToFp8(trial, encoding, kF32, Boundaries(format)); });
-  add("f32_specials", [=](Trial& trial) { CheckToFp8(trial, encoding, kF32, Specials()); });
-  add("f32_random", [=](Trial& trial) {
+  add("f32_specials", kF32, [=](Trial& trial) { CheckToFp8(trial, encoding, kF32, Specials()); });
+  add("f32_random", kF32, [=](Trial& trial) {
     CheckToFp8(trial, encoding, kF32, RandomInputs(trial.random(), format, kF32, 60'009), 3);
   });
   for (const FloatType type : {kBf16, kF16}) {
-    add(Concat("every_", NameOf(type)),
+    add(Concat("every_", NameOf(type)), type,
         [=](Trial& trial) { CheckToFp8(trial, encoding, type, EverySixteenBits()); });
   }
-  add("ragged", [=](Trial& trial) {
+  add("ragged", {}, [=](Trial& trial) {
     for (int64_t cols = 0; cols <= kLongestRagged; ++cols) {
-      const FloatType type = kFloatTypes[cols % kFloatTypes.size()];
-      CheckToFp8(trial, encoding, type, RandomInputs(trial.random(), format, type, 2 * cols), 2);
+      CheckRandom(trial, encoding, kFloatTypes[cols % kFloatTypes.size()], 2, cols);
     }
   });
+  if (Spec(format).mantissa_bits == 3) {
+    add("7x131", {}, [=](Trial& trial) { CheckRandom(trial, encoding, kBf16, 7, 131); });
+    RepeatUnderAllConditions(cases);
+  }
   for (uint32_t digit = 0; digit < 16; ++digit) {
     add(
-        Concat("every_f32/", std::hex, digit),
+        Concat("every_f32/", std::hex, digit), kF32,
         [=](Trial& trial) { CheckEveryF32(trial, encoding, digit); }, Tier::kExhaustive);
   }
 }
 
 void AddFromFp8Cases(std::vector<Case>& cases, Fp8Format format, FloatType type) {
   const std::string prefix = Concat("cast_from_fp8/", Spec(format).name, "/", NameOf(type), "/");
-  const Needs needs = {Operation::kCastFromFp8, {format}};
+  const Needs needs = {.operation = Operation::kCastFromFp8, .formats = {format}, .type = type};
   cases.push_back({prefix + "every_code", needs,
                    [=](Trial& trial) { CheckFromFp8(trial, format, type, 0, 64, 256); }});
   cases.push_back({prefix + "ragged", needs, [=](Trial& trial) {
@@ -188,6 +208,11 @@ void AddFromFp8Cases(std::vector<Case>& cases, Fp8Format format, FloatType type)
                        CheckFromFp8(trial, format, type, trial.random().Int(0, 255), 1, cols);
                      }
                    }});
+  if (Spec(format).mantissa_bits == 3) {
+    cases.push_back({prefix + "7x131", needs,
+                     [=](Trial& trial) { CheckFromFp8(trial, format, type, 0, 7, 131); }});
+    RepeatUnderAllConditions(cases);
+  }
   if (format != Fp8Format::kE4m3fn) return;
   // Enough for a kernel to write past its caches.
   cases.push_back({prefix + "large", needs,

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 
 #include "kernels/concat.h"
 #include "kernels/reference/casts.h"
@@ -14,6 +15,9 @@ struct Pattern {
   const char* name;
   uint8_t (*code)(Random& random, Fp8Format format, int64_t k);
   bool exact = false;
+  bool non_finite = false;
+  // Multiplies the scales of rows in turn. A starts at the first, and B at the second.
+  std::array<float, 4> scale_factors = {1, 1, 1, 1};
 };
 
 uint8_t Encode(Fp8Format format, float value) {
@@ -30,6 +34,11 @@ uint8_t WithAnySign(Random& random, int code) {
 }
 
 uint8_t SmallInteger(Random& random, Fp8Format format, int64_t k) {
+  if (k >= kExactSumLimit) {
+    // Ones among zeros, so few that the magnitudes sum to about half of the limit.
+    const float density = std::sqrt(0.5F * kExactSumLimit / static_cast<float>(k));
+    return random.Uniform(0, 1) < density ? Encode(format, random.Sign()) : 0;
+  }
   int most = 8;  // e5m2 holds every integer up to this.
   while (k * most * most >= kExactSumLimit) --most;
   return Encode(format, static_cast<float>(random.Int(-most, most)));
@@ -73,6 +82,9 @@ uint8_t NonFinite(Random& random, Fp8Format format, int64_t k) {
 }
 
 constexpr Pattern kExact = {"exact", SmallInteger, true};
+constexpr Pattern kSignedScales = {"signed_scales", SmallInteger, true, false, {-1, 1, 0, -1}};
+constexpr Pattern kNanScales = {
+    "nan_scales", SmallInteger, true, true, {1, std::numeric_limits<float>::quiet_NaN(), 1, 0}};
 constexpr Pattern kBell = {"bell", Bell};
 constexpr Pattern kPositive = {"positive", Positive};
 constexpr Pattern kAnyFinite = {"any_finite", AnyFinite};
@@ -84,13 +96,17 @@ constexpr std::array<Pattern, 8> kPatterns = {{kExact,
                                                kOutliers,
                                                {"subnormal", Subnormal},
                                                {"sparse", Sparse},
-                                               {"non_finite", NonFinite}}};
+                                               {"non_finite", NonFinite, false, true}}};
 
 class Operand {
  public:
-  Operand(Trial& trial, Pattern pattern, Fp8Format format, int64_t rows, int64_t k, bool by_row)
-      : codes_("codes", format, rows, k, trial.backend().alignments().operands),
-        scales_("scales", 1, by_row ? rows : 1, trial.backend().alignments().epilogue) {
+  // `index` is 0 for A and 1 for B.
+  Operand(Trial& trial, Pattern pattern, int index, Fp8Format format, int64_t rows, int64_t k,
+          bool by_row)
+      : codes_(Concat("ab"[index], ".codes"), format, rows, k,
+               trial.backend().alignments().operands),
+        scales_(Concat("ab"[index], ".scales"), 1, by_row ? rows : 1,
+                trial.backend().alignments().epilogue) {
     Random& random = trial.random();
     // The reference's cast is slow, so a large operand draws from a sample of its codes.
     std::vector<uint8_t> sample(std::min<int64_t>(rows * k, 1 << 16));
@@ -100,8 +116,9 @@ class Operand {
     });
     // Scaled values are near 1, so that a sum fits f16 and a bias matters.
     const float unit = 1 / reference::FromFp8(format, Spec(format).largest);
-    scales_.Fill([&](int64_t, int64_t) {
-      return pattern.exact ? std::ldexp(1.0F, random.Int(-3, 1)) : unit * random.Uniform(0.1F, 2);
+    scales_.Fill([&](int64_t, int64_t row) {
+      return pattern.scale_factors[(index + row) % pattern.scale_factors.size()] *
+             (pattern.exact ? std::ldexp(1.0F, random.Int(-3, 1)) : unit * random.Uniform(0.1F, 2));
     });
   }
 
@@ -117,8 +134,8 @@ class Operand {
 void Check(Trial& trial, Pattern pattern, const Needs& needs, bool aligned) {
   const Shape& shape = needs.shape;
   const int64_t alignment = trial.backend().alignments().epilogue;
-  const Operand a(trial, pattern, needs.formats[0], shape.m, shape.k, needs.a_by_row);
-  const Operand b(trial, pattern, needs.formats[1], shape.n, shape.k, needs.b_by_row);
+  const Operand a(trial, pattern, 0, needs.formats[0], shape.m, shape.k, needs.a_by_row);
+  const Operand b(trial, pattern, 1, needs.formats[1], shape.n, shape.k, needs.b_by_row);
   FloatBuffer bias("bias", needs.bias.value_or(FloatType::kF32), 1, shape.n, alignment);
   bias.Fill([&](int64_t, int64_t) { return static_cast<float>(trial.random().Int(-40, 40)); });
   FloatBuffer out("out", needs.out, shape.m, shape.n,
@@ -149,8 +166,14 @@ struct Epilogue {
 
 void Add(std::vector<Case>& cases, Pattern pattern, Fp8Format a, Fp8Format b, Shape shape,
          Epilogue with = {}) {
-  const Needs needs = {Operation::kFp8Matmul, {a, b},        shape,    with.out,
-                       with.a_by_row,         with.b_by_row, with.bias};
+  const Needs needs = {.operation = Operation::kFp8Matmul,
+                       .formats = {a, b},
+                       .shape = shape,
+                       .out = with.out,
+                       .a_by_row = with.a_by_row,
+                       .b_by_row = with.b_by_row,
+                       .bias = with.bias,
+                       .non_finite = pattern.non_finite};
   const auto scaling = [](bool by_row) { return by_row ? "_row" : "_tensor"; };
   cases.push_back(
       {Concat("fp8_matmul/", Spec(a).name, scaling(with.a_by_row), "-", Spec(b).name,
@@ -193,6 +216,20 @@ void AddFamily(std::vector<Case>& cases, Fp8Format e4m3, Fp8Format e5m2) {
   for (const Shape& shape : {kRagged[2], kRound, {1, 8, 16}, {530, 280, 48}, {2100, 2192, 16}}) {
     Add(cases, kExact, e4m3, e4m3, shape, {kBf16, true, true, kBf16, /*aligned=*/true});
     Add(cases, kBell, e4m3, e5m2, shape, {kF16, false, false, {}, /*aligned=*/true});
+  }
+  for (const Pattern& pattern : {kSignedScales, kNanScales}) {
+    Add(cases, pattern, e4m3, e4m3, kRagged[1], {kF32, true, true, kF32});
+    Add(cases, pattern, e4m3, e4m3, kRound, {kBf16, true, true});
+    Add(cases, pattern, e4m3, e4m3, kRound);
+  }
+  // A bound is too wide to show one stale stage of a pipeline, so these are exact: a model's K, and
+  // then more steps than stages in each of more tiles than an emulated GPU, and an H100, has
+  // blocks.
+  for (const Shape shape : {Shape{4, 48, 14336}, {48, 392, 880}, {4, 17424, 880}})
+    Add(cases, kExact, e4m3, e4m3, shape);
+  for (const Shape shape : {Shape{7, 29, 141}, {24, 48, 144}}) {
+    Add(cases, kExact, e4m3, e4m3, shape, {kBf16, true, true, kBf16});
+    RepeatUnderAllConditions(cases);
   }
   // Long sums of one sign, which an accumulator that is narrower than f32 cannot hold.
   for (const int64_t m : {1, 16, 70}) Add(cases, kPositive, e4m3, e4m3, {m, 16, 4096});

@@ -5,7 +5,7 @@
 
 #include "kernels/concat.h"
 #include "kernels/operations.h"
-#include "kernels/validate/stage.h"
+#include "kernels/validate/trial.h"
 
 namespace muster::kernels::validate {
 
@@ -47,6 +47,11 @@ struct Int4Buffers {
   Buffer<Bf16> scales;
   Buffer<uint8_t> zero_points;
 };
+
+// The reference and the backends share ChooseGrid, so this checks its promise: a grid that covers
+// the group, and therefore no weight further than half a step from its code. Exactly the groups
+// that hold a NaN or an infinity come back as NaN.
+void ExpectHalfAStep(Trial& trial, const FloatBuffer& weights, Int4Buffers& quantized);
 
 }  // namespace muster::kernels::validate
 

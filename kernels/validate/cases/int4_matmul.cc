@@ -150,7 +150,8 @@ double EndToEndSqnr(const Operands& operands, FloatsIn b, bool a8, FloatsIn out)
   return sqnr.Decibels();
 }
 
-void Check(Trial& trial, Pattern pattern, const Needs& needs, Grouping grouping) {
+void Check(Trial& trial, Pattern pattern, const Needs& needs) {
+  const Grouping grouping = {needs.group_size.value_or(0), needs.zero_points == true};
   Random& random = trial.random();
   const Alignments alignments = trial.backend().alignments();
   Operands operands(needs, grouping, alignments);
@@ -191,10 +192,16 @@ void AddCases(std::vector<Case>& cases, const char* prefix, Operation operation)
   using enum FloatType;
   const bool a8 = operation == Operation::kW4a8Matmul;
   const auto add = [&](Pattern pattern, Shape shape, Grouping grouping, FloatType out = kF32) {
-    const Needs needs = {operation, {}, shape, out, a8 && grouping.with_zero_points};
+    const Needs needs = {.operation = operation,
+                         .shape = shape,
+                         .out = out,
+                         .a_by_row = a8 && grouping.with_zero_points,
+                         .group_size = grouping.size,
+                         .zero_points = grouping.with_zero_points,
+                         .non_finite = pattern.fill == NonFinite};
     cases.push_back(
         {Concat(prefix, grouping.Name(), "/", NameOf(out), "/", pattern.name, "/", NameOf(shape)),
-         needs, [=](Trial& trial) { Check(trial, pattern, needs, grouping); }, TierOf(shape)});
+         needs, [=](Trial& trial) { Check(trial, pattern, trial.Fit(needs)); }, TierOf(shape)});
   };
   constexpr Pattern kExact = {"exact", SmallIntegers, true};
   constexpr Pattern kPositive = {"positive", Positive};
@@ -209,12 +216,16 @@ void AddCases(std::vector<Case>& cases, const char* prefix, Operation operation)
       add({"non_finite", NonFinite}, shape, {size, true});
       if (a8) add({"full_range", FullRange, true}, shape, {size, true});
     }
+    add(kExact, {5, 29, 3 * size}, {size, true});
+    RepeatUnderAllConditions(cases);
     // Too few columns to keep the hardware busy, so K is split, and not evenly.
     add(kExact, {2, 5, 5120 + size}, {size, true});
   }
   constexpr Shape kEdges[] = {{0, 5, 32},    {5, 0, 32},    {5, 7, 0},     {1, 1, 32},   {5, 1, 64},
                               {16, 24, 256}, {2, 3100, 32}, {17, 131, 96}, {259, 25, 64}};
   for (const Shape& shape : kEdges) add(kExact, shape, {32, true});
+  // Several tiles each way and a deep K: a bound is too wide to show one stale step of a pipeline.
+  add(kExact, {70, 144, 1536}, {128, true});
   for (const int64_t m : {1, 16, 70}) add(kPositive, {m, 32, 4096}, {128, true});
   for (const Shape& shape : kModelShapes) add({"any_codes", AnyCodes}, shape, {128, true});
 }

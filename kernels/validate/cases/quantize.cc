@@ -2,11 +2,14 @@
 
 #include "kernels/reference/quantize.h"
 
+#include <tuple>
+
 #include "kernels/concat.h"
 #include "kernels/reference/casts.h"
 #include "kernels/validate/cases.h"
 #include "kernels/validate/cases/scopes.h"
 #include "kernels/validate/compare.h"
+#include "kernels/validate/quantized.h"
 
 namespace muster::kernels::validate {
 namespace {
@@ -57,16 +60,32 @@ struct Outputs {
   Fp8Buffer mx_scales;
 };
 
+Quantized Describe(const Setup& setup, const FloatBuffer& in, const Outputs& outputs) {
+  const bool mx = setup.scaling == Scaling::kMx;
+  const auto values_of = [](const GuardedBytes& buffer) -> Quantized::At {
+    return [&buffer](int64_t row, int64_t col) { return buffer.ValueOf(buffer.Bits(row, col)); };
+  };
+  const auto scale_of_row = [&outputs](int64_t row, int64_t) {
+    return outputs.scales.Read()(0, row);
+  };
+  return {.rows = setup.rows,
+          .cols = setup.cols,
+          .block_rows = setup.scaling == Scaling::kTensor ? std::max<int64_t>(setup.rows, 1) : 1,
+          .block_cols = mx ? kMxBlock : std::max<int64_t>(setup.cols, 1),
+          .levels = LevelsOf(setup.format),
+          .input = values_of(in),
+          .code = values_of(outputs.codes),
+          .scale = mx ? values_of(outputs.mx_scales) : scale_of_row,
+          .arithmetic = setup.type};
+}
+
 // What quantisation itself costs. It is reported, and never checked.
-double EndToEndSqnr(const FloatBuffer& in, const Outputs& outputs, bool mx) {
+double EndToEndSqnr(const Quantized& q) {
   Sqnr sqnr;
-  for (int64_t row = 0; row < in.rows(); ++row) {
-    for (int64_t col = 0; col < in.cols(); ++col) {
-      const double scale =
-          mx ? outputs.mx_scales.ValueOf(outputs.mx_scales.Bits(row, col / kMxBlock))
-             : ScaleOfRow(FirstRow(outputs.scales.Read()), row);
-      sqnr.Add(in.Read().Get(row, col),
-               scale * outputs.codes.ValueOf(outputs.codes.Bits(row, col)));
+  for (int64_t row = 0; row < q.rows; ++row) {
+    for (int64_t col = 0; col < q.cols; ++col) {
+      sqnr.Add(q.input(row, col),
+               q.code(row, col) * q.scale(row / q.block_rows, col / q.block_cols));
     }
   }
   return sqnr.Decibels();
@@ -97,31 +116,72 @@ void CheckOnce(Trial& trial, const Setup& setup, const FloatBuffer& in, int64_t 
       return QuantizeMxArgs{setup.format, on.In(in), on.Out(to.codes), on.Out(to.mx_scales)};
     };
     if (!run_both(reference::QuantizeMx, args)) return;
-    ExpectSameBits(trial, expected.mx_scales, actual.mx_scales, scope_at);
   } else {
     const auto args = [&](Stage& on, Outputs& to) {
       return QuantizeFp8Args{setup.format, on.In(in), on.Out(to.codes),
                              FirstRow(on.Out(to.scales))};
     };
     if (!run_both(reference::QuantizeFp8, args)) return;
-    ExpectSameBits(trial, expected.scales, actual.scales, scope_at);
+  }
+  if (setup.scaling != Scaling::kGiven) {
+    const Quantized quantized = Describe(setup, in, actual);
+    if (trial.limits().own_recipe) return ExpectQuantized(trial, quantized);
+    if (setup.scaling == Scaling::kMx) {
+      ExpectSameBits(trial, expected.mx_scales, actual.mx_scales, scope_at);
+    } else {
+      ExpectSameBits(trial, expected.scales, actual.scales, scope_at);
+    }
+    trial.Metric("end_to_end_sqnr_db") = EndToEndSqnr(quantized);
   }
   ExpectSameBits(trial, expected.codes, actual.codes,
                  [&](int64_t row, int64_t col) { return in.Show(row, col); });
-  if (setup.scaling == Scaling::kGiven) return;
-  trial.Metric("end_to_end_sqnr_db") = EndToEndSqnr(in, actual, setup.scaling == Scaling::kMx);
 }
 
-void Check(Trial& trial, const Setup& setup, const FillScope& fill) {
-  const int64_t elements = setup.rows * setup.cols;
+void Check(Trial& trial, Setup setup, const Needs& needs, const FillScope& fill) {
   const bool whole = setup.scaling == Scaling::kTensor;
-  const int64_t scope = whole ? elements : setup.scaling == Scaling::kMx ? kMxBlock : setup.cols;
+  const bool mx = setup.scaling == Scaling::kMx;
   // A small tensor is one scope, so it takes several to meet each kind.
-  for (int round = 0; round < (whole && elements < 1000 ? 24 : 2); ++round) {
+  const int rounds = whole && setup.rows * setup.cols < 1000 ? 24 : 2;
+  setup.type = trial.Fit(needs).type.value_or(setup.type);
+  std::tie(setup.rows, setup.cols) = trial.Fit(setup.rows, setup.cols, mx ? kMxBlock : 1);
+  const int64_t scope = whole ? setup.rows * setup.cols : mx ? kMxBlock : setup.cols;
+  for (int round = 0; round < rounds; ++round) {
     const int64_t alignment = kAlignments[round % kAlignments.size()];
     FloatBuffer in("in", setup.type, setup.rows, setup.cols, alignment);
     FillScopes(trial.random(), scope, fill, in);
     CheckOnce(trial, setup, in, alignment);
+  }
+}
+
+// Outputs of over 16 MiB whose rows are whole cache lines, which a kernel writes past its caches.
+// The inputs are the codes' own values, since the reference would take seconds.
+void CheckLargeTranspose(Trial& trial, const Needs& needs) {
+  const Fp8Format format = needs.formats[0];
+  const FloatType type = trial.Fit(needs).type.value_or(FloatType::kBf16);
+  const auto [rows, cols] = trial.Fit(4160, 4035);
+  constexpr int kCodes = 127;
+  const auto code_at = [](int64_t row, int64_t col) -> uint8_t {
+    return static_cast<uint32_t>(row * 5 + col * 3 + (row >> 6) * (col >> 4)) % kCodes;
+  };
+  std::array<float, kCodes> values;
+  for (int code = 0; code < kCodes; ++code) values[code] = 2 * reference::FromFp8(format, code);
+  FloatBuffer in("in", type, rows, cols);
+  in.Fill([&](int64_t row, int64_t col) { return values[code_at(row, col)]; });
+  Buffer<float> scale("scale", 1, 1);
+  scale.Write()(0, 0) = 2;
+  Fp8Buffer out("out", format, rows, cols);
+  Fp8Buffer transposed("transposed", format, cols, rows);
+  const auto args = [&](Stage& on) {
+    return CastTransposeArgs{format, on.In(in), FirstRow(on.In(scale)), on.Out(out),
+                             on.Out(transposed)};
+  };
+  if (!trial.Run(args)) return;
+  for (const Fp8Buffer* actual : {&out, &transposed}) {
+    const bool flip = actual == &transposed;
+    Fp8Buffer expected("expected", format, actual->rows(), actual->cols());
+    expected.Fill([&](int64_t i, int64_t j) { return flip ? code_at(j, i) : code_at(i, j); });
+    ExpectSameBits(trial, expected, *actual,
+                   [&](int64_t i, int64_t j) { return flip ? in.Show(j, i) : in.Show(i, j); });
   }
 }
 
@@ -132,15 +192,24 @@ void AddCases(std::vector<Case>& cases, const char* prefix, Operation operation,
     const auto add = [&](const char* name, const FillScope& fill, FloatType type, int64_t rows,
                          int64_t cols) {
       const Setup setup = {scaling, format, type, rows, mx ? RoundUp(cols, kMxBlock) : cols};
+      const Needs needs = {.operation = operation,
+                           .formats = {format},
+                           .type = type,
+                           .empty = rows * cols == 0,
+                           .non_finite = name == std::string_view("extremes")};
       cases.push_back({Concat(prefix, Spec(format).name, "/", NameOf(type), "/", name, "/", rows,
                               "x", setup.cols),
-                       {operation, {format}},
-                       [=](Trial& trial) { Check(trial, setup, fill); }});
+                       needs, [=](Trial& trial) { Check(trial, setup, needs, fill); }});
     };
     for (const FloatType type : kFloatTypes) add("bell", BellScope, type, 67, 131);
     add("ties", Ties({scaling, format, kF32, 0, 0}), kF32, 9, 77);
     add("extremes", ExtremeScope, kF32, 29, 33);
     add("extremes", ExtremeScope, kF16, 23, 41);
+    add("zeros", ZerosScope, kBf16, 13, 67);
+    if (Spec(format).mantissa_bits == 3) {
+      add("bell", BellScope, kBf16, 9, 131);
+      RepeatUnderAllConditions(cases);
+    }
     if (format != Fp8Format::kE4m3fn) continue;
     add("edges", EdgeScope, kBf16, 7, 61);
     add("edges", EdgeScope, kF32, 5, 14339);
@@ -159,6 +228,14 @@ void AddQuantizeCases(std::vector<Case>& cases) {
   AddCases(cases, "quantize_fp8/row/", Operation::kQuantizeFp8, Scaling::kRow);
   AddCases(cases, "quantize_mx/", Operation::kQuantizeMx, Scaling::kMx);
   AddCases(cases, "cast_transpose/", Operation::kCastTranspose, Scaling::kGiven);
+  const Needs needs = {.operation = Operation::kCastTranspose,
+                       .formats = {Fp8Format::kE4m3fn},
+                       .type = FloatType::kBf16};
+  cases.push_back({"cast_transpose/e4m3fn/bf16/large/4160x4035",
+                   needs,
+                   [=](Trial& trial) { CheckLargeTranspose(trial, needs); },
+                   Tier::kLarge,
+                   {Layout::kContiguous}});
 }
 
 }  // namespace muster::kernels::validate

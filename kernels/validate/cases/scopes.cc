@@ -1,5 +1,6 @@
 #include "kernels/validate/cases/scopes.h"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <vector>
@@ -21,6 +22,11 @@ void EdgeScope(Random& random, std::span<float> scope) {
   const float sign = random.Sign();
   const float outlier = sign * random.Uniform(50, 100);
   (random.Int(0, 3) == 0 ? scope.front() : scope.back()) = outlier;
+}
+
+void ZerosScope(Random& random, std::span<float> scope) {
+  BellScope(random, scope);
+  if (random.Int(0, 1) == 0) std::ranges::fill(scope, 0.0F);
 }
 
 void ExtremeScope(Random& random, std::span<float> scope) {

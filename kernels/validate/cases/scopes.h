@@ -18,6 +18,8 @@ void BellScope(Random& random, std::span<float> scope);
 void OneSignScope(Random& random, std::span<float> scope);
 // Its greatest magnitude by far is in its first or its last element.
 void EdgeScope(Random& random, std::span<float> scope);
+// Half of these are all zero, as the rows that pad a batch are.
+void ZerosScope(Random& random, std::span<float> scope);
 // Zero, subnormal or huge, and often with one outlier, NaN or infinity.
 void ExtremeScope(Random& random, std::span<float> scope);
 
