@@ -76,8 +76,11 @@ Needs Limits::Fit(Needs needs) const {
     const bool by_row = row_scales == RowScales::kBothOrNeither ? needs.a_by_row || needs.b_by_row
                                                                 : row_scales == RowScales::kBoth;
     // Only where the operation has the choice.
-    const bool both = needs.operation == Operation::kFp8Matmul;
-    if (both || needs.operation == Operation::kW4a8Matmul) needs.a_by_row = by_row;
+    using enum Operation;
+    const Operation operation = needs.operation;
+    const bool both =
+        operation == kFp8Matmul || operation == kInt8Matmul || operation == kSparseMatmul;
+    if (both || operation == kW4a8Matmul || operation == kQuantizeInt8) needs.a_by_row = by_row;
     if (both) needs.b_by_row = by_row;
   }
   if (!IsMatmul(needs)) return needs;

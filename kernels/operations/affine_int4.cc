@@ -19,10 +19,10 @@ int64_t CheckGroups(ArgumentChecker& checker, const char* name, int64_t size, in
 
 }  // namespace
 
-Status CheckArguments(const QuantizeAffineInt4Args& args, Alignments /*alignments*/) {
+Status CheckArguments(const QuantizeAffineInt4Args& args, Alignments alignments) {
   const int64_t n = args.weights.rows;
   const int64_t k = args.weights.cols;
-  ArgumentChecker checker;
+  ArgumentChecker checker(alignments);
   checker.View("weights", args.weights);
   const int64_t groups = CheckGroups(checker, "group_size", args.group_size, k);
   return checker.Shape("packed", args.packed, n, k / 2)
@@ -34,7 +34,7 @@ Status CheckArguments(const QuantizeAffineInt4Args& args, Alignments /*alignment
 Status CheckArguments(const AffineInt4MatmulArgs& args, Alignments alignments) {
   const AffineInt4Weights& b = args.b;
   const int64_t n = b.packed.rows;
-  ArgumentChecker checker;
+  ArgumentChecker checker(alignments);
   checker.View("a", args.a, alignments.operands);
   const int64_t groups = CheckGroups(checker, "b.group_size", b.group_size, args.a.cols);
   checker.Shape("b.packed", b.packed, n, args.a.cols / 2, alignments.operands)
@@ -43,12 +43,19 @@ Status CheckArguments(const AffineInt4MatmulArgs& args, Alignments alignments) {
   return checker.Shape("out", args.out, args.a.rows, n, alignments.epilogue).status();
 }
 
-Needs NeedsOf(const QuantizeAffineInt4Args& /*args*/) { return {Operation::kQuantizeAffineInt4}; }
+Needs NeedsOf(const QuantizeAffineInt4Args& args) {
+  return {.operation = Operation::kQuantizeAffineInt4,
+          .type = args.weights.type,
+          .group_size = args.group_size};
+}
 
 Needs NeedsOf(const AffineInt4MatmulArgs& args) {
   return {.operation = Operation::kAffineInt4Matmul,
           .shape = {args.out.rows, args.out.cols, args.a.cols},
-          .out = args.out.type};
+          .out = args.out.type,
+          .type = args.a.type,
+          .group_size = args.b.group_size,
+          .zero_points = args.b.zero_points.has_value()};
 }
 
 }  // namespace muster::kernels

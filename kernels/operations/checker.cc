@@ -8,7 +8,9 @@ ArgumentChecker& ArgumentChecker::View(const std::string& name, const Layout& vi
                                        int64_t alignment) {
   // A product of two sizes, in bytes, then fits int64_t.
   constexpr int64_t kLargestSize = int64_t{1} << 30;
-  const auto [data, rows, cols, stride, size, typed] = view;
+  auto [data, rows, cols, stride, size, column_major, input, typed] = view;
+  if (column_major && !(column_major_ && input)) return Fail(name, "it must be row-major");
+  if (column_major) std::swap(rows, cols);
   if (!typed) return Fail(name, "the type is not f32, bf16 or f16");
   if (rows < 0 || cols < 0) return Fail(name, "the shape ", rows, " x ", cols, " is negative");
   if (stride < cols) {

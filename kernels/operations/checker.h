@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <type_traits>
 
+#include "kernels/arguments.h"
 #include "kernels/concat.h"
 #include "kernels/float_matrix.h"
 #include "kernels/status.h"
@@ -14,14 +16,20 @@ namespace muster::kernels {
 // Keeps the first fault of a series of checks on an operation's arguments.
 class ArgumentChecker {
  public:
-  // A view of any type.
+  // A view of any type. Only one of constant elements is an input.
   struct Layout {
     template <typename T>
     Layout(Matrix<T> view)  // NOLINT(google-explicit-constructor)
-        : data(view.data), rows(view.rows), cols(view.cols), stride(view.stride), size(sizeof(T)) {}
+        : data(view.data),
+          rows(view.rows),
+          cols(view.cols),
+          stride(view.stride),
+          size(sizeof(T)),
+          column_major(view.column_major),
+          input(std::is_const_v<T>) {}
     template <typename Byte>
     Layout(FloatMatrix<Byte> view)  // NOLINT(google-explicit-constructor)
-        : Layout(Matrix<Byte>{view.data, view.rows, view.cols, view.stride}) {
+        : Layout(Matrix<Byte>{view.data, view.rows, view.cols, view.stride, view.column_major}) {
       size = SizeOf(view.type);
       typed = view.type <= FloatType::kF16;
     }
@@ -31,8 +39,12 @@ class ArgumentChecker {
     int64_t cols;
     int64_t stride;
     int64_t size;  // Of an element.
+    bool column_major;
+    bool input;
     bool typed = true;
   };
+
+  explicit ArgumentChecker(Alignments alignments) : column_major_(alignments.column_major) {}
 
   // Each row must start at a multiple of `alignment` bytes, and of the element's size.
   ArgumentChecker& View(const std::string& name, const Layout& view, int64_t alignment = 1);
@@ -58,6 +70,7 @@ class ArgumentChecker {
   Status status() const { return status_; }
 
  private:
+  bool column_major_;  // Whether a view may be.
   Status status_;
 };
 

@@ -5,9 +5,10 @@
 namespace muster::kernels {
 namespace {
 
+template <typename Quantized>
 Status CheckBoth(const char* floats_name, const ArgumentChecker::Layout& floats,
-                 const std::string& name, const CodebookIn& matrix) {
-  ArgumentChecker checker;
+                 const std::string& name, const Quantized& matrix, Alignments alignments) {
+  ArgumentChecker checker(alignments);
   checker.View(floats_name, floats);
   const int64_t entries = std::ssize(matrix.codebook);
   if (entries != 16 && entries != 256) {
@@ -26,15 +27,24 @@ Status CheckBoth(const char* floats_name, const ArgumentChecker::Layout& floats,
 
 }  // namespace
 
-Status CheckArguments(const QuantizeCodebookArgs& args, Alignments /*alignments*/) {
-  return CheckBoth("in", args.in, "out", args.out.AsConst());
+Status CheckArguments(const QuantizeCodebookArgs& args, Alignments alignments) {
+  return CheckBoth("in", args.in, "out", args.out, alignments);
 }
 
-Status CheckArguments(const DequantizeCodebookArgs& args, Alignments /*alignments*/) {
-  return CheckBoth("out", args.out, "in", args.in);
+Status CheckArguments(const DequantizeCodebookArgs& args, Alignments alignments) {
+  return CheckBoth("out", args.out, "in", args.in, alignments);
 }
 
-Needs NeedsOf(const QuantizeCodebookArgs& /*args*/) { return {Operation::kQuantizeCodebook}; }
-Needs NeedsOf(const DequantizeCodebookArgs& /*args*/) { return {Operation::kDequantizeCodebook}; }
+Needs NeedsOf(const QuantizeCodebookArgs& args) {
+  return {.operation = Operation::kQuantizeCodebook,
+          .type = args.in.type,
+          .group_size = args.out.block_size};
+}
+
+Needs NeedsOf(const DequantizeCodebookArgs& args) {
+  return {.operation = Operation::kDequantizeCodebook,
+          .out = args.out.type,
+          .group_size = args.in.block_size};
+}
 
 }  // namespace muster::kernels

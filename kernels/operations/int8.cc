@@ -16,8 +16,8 @@ void CheckZeroPoints(ArgumentChecker& checker, const char* name,
 
 }  // namespace
 
-Status CheckArguments(const QuantizeInt8Args& args, Alignments /*alignments*/) {
-  ArgumentChecker checker;
+Status CheckArguments(const QuantizeInt8Args& args, Alignments alignments) {
+  ArgumentChecker checker(alignments);
   checker.View("in", args.in)
       .Shape("codes", args.codes, args.in.rows, args.in.cols)
       .ByRow("scales", args.scales, args.in.rows);
@@ -29,7 +29,7 @@ Status CheckArguments(const Int8MatmulArgs& args, Alignments alignments) {
   const int64_t m = args.a.codes.rows;
   const int64_t n = args.b.codes.rows;
   const int64_t k = args.a.codes.cols;
-  ArgumentChecker checker;
+  ArgumentChecker checker(alignments);
   if (k > kInt8LargestDepth) {
     checker.Fail("a.codes", "K = ", k, " is above ", kInt8LargestDepth,
                  ", so a sum could overflow 32 bits");
@@ -46,7 +46,12 @@ Status CheckArguments(const Int8MatmulArgs& args, Alignments alignments) {
   return checker.status();
 }
 
-Needs NeedsOf(const QuantizeInt8Args& /*args*/) { return {Operation::kQuantizeInt8}; }
+Needs NeedsOf(const QuantizeInt8Args& args) {
+  return {.operation = Operation::kQuantizeInt8,
+          .a_by_row = args.scales.size() != 1,
+          .type = args.in.type,
+          .zero_points = args.zero_points.has_value()};
+}
 
 Needs NeedsOf(const Int8MatmulArgs& args) {
   Needs needs = {Operation::kInt8Matmul};
@@ -55,6 +60,7 @@ Needs NeedsOf(const Int8MatmulArgs& args) {
   needs.a_by_row = args.a.scales.size() != 1;
   needs.b_by_row = args.b.scales.size() != 1;
   if (args.bias) needs.bias = args.bias->type;
+  needs.zero_points = args.a_zero_points.has_value();
   return needs;
 }
 

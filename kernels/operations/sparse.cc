@@ -20,9 +20,9 @@ void CheckDense(ArgumentChecker& checker, const char* name, Matrix<const uint8_t
   checker.Fail(name, "K = ", codes.cols, " is not a multiple of ", kSparseColumnsPerByte);
 }
 
+template <typename Byte>
 void CheckSparse(ArgumentChecker& checker, const std::string& name,
-                 const SparseMatrix<const uint8_t>& matrix, int64_t n, int64_t k,
-                 int64_t alignment) {
+                 const SparseMatrix<Byte>& matrix, int64_t n, int64_t k, int64_t alignment) {
   CheckFormat(checker, name + ".format", matrix.format);
   checker.Shape(name + ".values", matrix.values, n, k / 2, alignment)
       .Shape(name + ".positions", matrix.positions, n, k / kSparseColumnsPerByte);
@@ -30,17 +30,17 @@ void CheckSparse(ArgumentChecker& checker, const std::string& name,
 
 }  // namespace
 
-Status CheckArguments(const CompressSparseArgs& args, Alignments /*alignments*/) {
-  ArgumentChecker checker;
+Status CheckArguments(const CompressSparseArgs& args, Alignments alignments) {
+  ArgumentChecker checker(alignments);
   CheckDense(checker, "dense", args.dense, 1);
-  CheckSparse(checker, "out", args.out.AsConst(), args.dense.rows, args.dense.cols, 1);
+  CheckSparse(checker, "out", args.out, args.dense.rows, args.dense.cols, 1);
   return checker.status();
 }
 
 Status CheckArguments(const SparseMatmulArgs& args, Alignments alignments) {
   const int64_t m = args.a.codes.rows;
   const int64_t n = args.b.values.rows;
-  ArgumentChecker checker;
+  ArgumentChecker checker(alignments);
   CheckFormat(checker, "a.format", args.a.format);
   CheckDense(checker, "a.codes", args.a.codes, alignments.operands);
   CheckSparse(checker, "b", args.b, n, args.a.codes.cols, alignments.operands);

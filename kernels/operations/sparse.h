@@ -24,10 +24,6 @@ struct SparseMatrix {
   Fp8Format format;        // One of kSignedFp8Formats.
   Matrix<Byte> values;     // N x K/2: the codes of the kept weights, in order.
   Matrix<Byte> positions;  // N x K/8
-
-  constexpr SparseMatrix<const Byte> AsConst() const {
-    return {format, values.AsConst(), positions.AsConst()};
-  }
 };
 
 // Keeps the two greatest magnitudes of each quad, so a matrix that is already 2:4 loses nothing.

@@ -41,12 +41,13 @@ void ExpandSparse(const SparseMatrix<const uint8_t>& matrix, Matrix<uint8_t> den
   }
 }
 
-std::vector<Dot> Matmul(const SparseMatmulArgs& args) {
+std::vector<Dot> Matmul(const SparseMatmulArgs& args, Subnormals subnormals) {
   std::vector<uint8_t> codes(args.b.values.rows * args.a.codes.cols);
   const Matrix<uint8_t> dense = {codes.data(), args.b.values.rows, args.a.codes.cols};
   ExpandSparse(args.b, dense);
   return Matmul(
-      Fp8MatmulArgs{args.a, {args.b.format, dense.AsConst(), args.b_scales}, args.out, args.bias});
+      Fp8MatmulArgs{args.a, {args.b.format, dense.AsConst(), args.b_scales}, args.out, args.bias},
+      subnormals);
 }
 
 }  // namespace muster::kernels::reference

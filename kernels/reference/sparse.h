@@ -19,7 +19,8 @@ void CompressSparse(const CompressSparseArgs& args);
 void ExpandSparse(const SparseMatrix<const uint8_t>& matrix, Matrix<uint8_t> dense);
 
 // The M x N results, row by row. `out` is not touched.
-std::vector<Dot> Matmul(const SparseMatmulArgs& args);
+std::vector<Dot> Matmul(const SparseMatmulArgs& args,
+                        Subnormals subnormals = Subnormals::kAsTheyAre);
 
 }  // namespace muster::kernels::reference
 

@@ -2,11 +2,13 @@
 
 #include "kernels/reference/affine_int4.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "kernels/concat.h"
 #include "kernels/validate/cases.h"
+#include "kernels/validate/cases/affine_int4_grid.h"
 #include "kernels/validate/cases/scopes.h"
 #include "kernels/validate/compare.h"
 
@@ -25,6 +27,16 @@ struct Grids {
     const std::string name = Concat("g", group_size, "_", NameOf(scales));
     if (zero_points == scales) return name;
     return Concat(name, "_", zero_points ? NameOf(*zero_points) : "symmetric");
+  }
+
+  // Scales and zero points are inputs like any other.
+  Grids FittedTo(const Limits& limits, bool with_zero_points) const {
+    const auto fit = [&](FloatType type) {
+      return limits.Fit({.operation = Operation::kAffineInt4Matmul, .type = type})
+          .type.value_or(type);
+    };
+    if (!with_zero_points) return {group_size, fit(scales), std::nullopt};
+    return {group_size, fit(scales), fit(zero_points.value_or(scales))};
   }
 };
 
@@ -66,12 +78,33 @@ void FlatScope(Random& random, std::span<float> group) {
   for (float& value : group) value = level + spread * random.Bell();
 }
 
+void ExpectSuitableGrids(Trial& trial, const FloatBuffer& weights, const Weights& quantized) {
+  const int64_t size = quantized.grids.group_size;
+  std::vector<float> values(size);
+  std::vector<int> codes(size);
+  const FloatType arithmetic =
+      quantized.grids.scales == kF32 ? weights.type() : quantized.grids.scales;
+  for (int64_t row = 0; row < weights.rows(); ++row) {
+    for (int64_t group = 0; group < quantized.scales.cols(); ++group) {
+      for (int64_t i = 0; i < size; ++i) {
+        values[i] = weights.Read().Get(row, group * size + i);
+        codes[i] = quantized.packed.Read()(row, (group * size + i) / 2) >> i % 2 * 4 & 0xf;
+      }
+      ExpectSuitableGrid(trial, {Concat("group ", group, " of row ", row), values, codes,
+                                 quantized.scales.Read().Get(row, group),
+                                 quantized.zero_points.Read().Get(row, group), arithmetic});
+    }
+  }
+}
+
 void CheckQuantize(Trial& trial, const FloatBuffer& weights, Grids grids, int64_t alignment) {
   Weights expected(weights.rows(), weights.cols(), grids, alignment);
   Weights actual(weights.rows(), weights.cols(), grids, alignment);
   Stage host;
   reference::QuantizeAffineInt4(expected.Quantizing(host, weights));
   if (!trial.Run([&](Stage& on) { return actual.Quantizing(on, weights); })) return;
+  ExpectSuitableGrids(trial, weights, actual);
+  if (trial.limits().own_recipe) return;
   const auto group_at = [&](int64_t row, int64_t group) {
     return Concat("the group that starts with ", weights.Show(row, group * grids.group_size));
   };
@@ -83,24 +116,31 @@ void CheckQuantize(Trial& trial, const FloatBuffer& weights, Grids grids, int64_
 }
 
 void AddQuantizerCases(std::vector<Case>& cases) {
-  const auto add = [&](const char* name, const FillScope& fill, Grids grids, FloatType type,
+  const auto add = [&](const char* name, decltype(&BellScope) fill, Grids grids, FloatType type,
                        int64_t n, int64_t groups) {
     const int64_t k = groups * grids.group_size;
+    const Needs needs = {.operation = Operation::kQuantizeAffineInt4,
+                         .type = type,
+                         .group_size = grids.group_size,
+                         .empty = n * k == 0,
+                         .non_finite = fill == ExtremeScope};
     const auto check = [=](Trial& trial) {
+      const FloatType fitted = trial.Fit(needs).type.value_or(type);
+      const auto [rows, cols] = trial.Fit(n, k, grids.group_size);
       for (const int64_t alignment : kAlignments) {
-        FloatBuffer weights("weights", type, n, k, alignment);
+        FloatBuffer weights("weights", fitted, rows, cols, alignment);
         FillScopes(trial.random(), grids.group_size, fill, weights);
-        CheckQuantize(trial, weights, grids, alignment);
+        CheckQuantize(trial, weights, grids.FittedTo(trial.limits(), true), alignment);
       }
     };
     cases.push_back({Concat("quantize_affine_int4/", grids.Name(), "/", NameOf(type), "/", name,
                             "/", n, "x", k),
-                     {Operation::kQuantizeAffineInt4},
-                     check});
+                     needs, check});
   };
   for (const FloatType type : kFloatTypes) {
     for (const int64_t size : kInt4GroupSizes) add("bell", BellScope, {size, type}, type, 13, 5);
     add("one_sign", OneSignScope, {128, type}, type, 7, 3);
+    add("zeros", ZerosScope, {128, type}, type, 7, 3);
     add("edges", EdgeScope, {256, type}, type, 7, 3);
     add("flat", FlatScope, {64, type}, type, 7, 3);
     add("ties", TieScope, {32, type}, kF32, 19, 4);
@@ -109,6 +149,8 @@ void AddQuantizerCases(std::vector<Case>& cases) {
   add("bell", BellScope, {64, kF16, kF32}, kF16, 1, 1);
   add("empty", BellScope, {32, kBf16}, kBf16, 0, 2);
   add("empty", BellScope, {32, kBf16}, kBf16, 2, 0);
+  add("bell", BellScope, {32, kBf16}, kBf16, 7, 3);
+  RepeatUnderAllConditions(cases);
 }
 
 struct Pattern {
@@ -165,11 +207,11 @@ void Positive(Random& random, FloatBuffer& a, Weights& b) {
   b.zero_points.Fill([&](int64_t, int64_t) { return random.Uniform(0, 0.1F); });
 }
 
-void CheckMatmul(Trial& trial, Pattern pattern, const Needs& needs, Grids grids, FloatType type) {
+void CheckMatmul(Trial& trial, Pattern pattern, const Needs& needs, Grids grids) {
   const auto [m, n, k] = needs.shape;
   const Alignments alignments = trial.backend().alignments();
-  FloatBuffer a("a", type, m, k, alignments.operands);
-  Weights b(n, k, grids, alignments.operands);
+  FloatBuffer a("a", needs.type.value_or(kF32), m, k, alignments.operands);
+  Weights b(n, k, grids.FittedTo(trial.limits(), needs.zero_points == true), alignments.operands);
   FloatBuffer out("out", needs.out, m, n, alignments.epilogue);
   pattern.fill(trial.random(), a, b);
   const auto args = [&](Stage& on) {
@@ -184,10 +226,17 @@ void CheckMatmul(Trial& trial, Pattern pattern, const Needs& needs, Grids grids,
 
 void AddMatmulCases(std::vector<Case>& cases) {
   const auto add = [&](Pattern pattern, Shape shape, Grids grids, FloatType a, FloatType out) {
-    const Needs needs = {Operation::kAffineInt4Matmul, {}, shape, out};
+    const Needs needs = {.operation = Operation::kAffineInt4Matmul,
+                         .shape = shape,
+                         .out = out,
+                         .type = a,
+                         .group_size = grids.group_size,
+                         .zero_points = grids.zero_points.has_value(),
+                         .non_finite = pattern.fill == Nans};
     cases.push_back({Concat("affine_int4_matmul/", NameOf(a), "-", grids.Name(), "/", NameOf(out),
                             "/", pattern.name, "/", NameOf(shape)),
-                     needs, [=](Trial& trial) { CheckMatmul(trial, pattern, needs, grids, a); },
+                     needs,
+                     [=](Trial& trial) { CheckMatmul(trial, pattern, trial.Fit(needs), grids); },
                      TierOf(shape)});
   };
   constexpr Pattern kExact = {"exact", SmallIntegers, true};
@@ -218,6 +267,8 @@ void AddMatmulCases(std::vector<Case>& cases) {
   for (const Pattern pattern : {kExact, kPositive}) {
     add(pattern, {8, 1024, 4096}, {128, kBf16}, kBf16, kBf16);
   }
+  add(kExact, {7, 21, 384}, {128, kBf16}, kBf16, kBf16);
+  RepeatUnderAllConditions(cases);
 }
 
 }  // namespace

@@ -66,16 +66,32 @@ FillScope Boundaries(const std::vector<float>& entries) {
   };
 }
 
-// Takes a kernel's code for the expected one if it is the other side of a tie, or unspecified.
-uint8_t Acceptable(const CodebookIn& expected, float value, float scale, uint8_t want,
-                   uint8_t got) {
-  if (std::isnan(scale)) return got;
+// The nearest code; or the kernel's own, if that is on the other side of a tie or any code will do.
+uint8_t Acceptable(std::span<const float> codebook, float value, float scale, uint8_t got) {
+  if (!std::isfinite(scale) || scale == 0) return got;
   const double quotient = double{value} / scale;
-  const double near = expected.codebook[want];
-  const double other = expected.codebook[got];
+  const uint8_t want = reference::NearestEntry(codebook, quotient);
+  const double near = codebook[want];
+  const double other = codebook[got];
   // A reciprocal, a product and a midpoint are each rounded to f32, and each counts twice here.
   const double slack = 0x1p-21 * std::max(std::abs(near), std::abs(other));
   return std::abs(other - quotient) <= std::abs(near - quotient) + slack ? got : want;
+}
+
+// Any recipe scales a block by its greatest magnitude. It is free to choose the floor under that,
+// and to give infinity for NaN.
+void AllowOwnScales(const FloatBuffer& in, const State& actual, State& expected) {
+  expected.scales.Fill([&](int64_t row, int64_t block) {
+    const float want = expected.scales.Read()(row, block);
+    const float got = actual.scales.Read()(row, block);
+    if (std::isnan(want)) return std::isfinite(got) ? want : got;
+    float most = 0;
+    const int64_t end = std::min((block + 1) * expected.block_size, in.cols());
+    for (int64_t col = block * expected.block_size; col < end; ++col) {
+      most = std::max(most, std::abs(in.Read().Get(row, col)));
+    }
+    return got >= most && got <= want ? got : want;
+  });
 }
 
 void CheckQuantize(Trial& trial, const FloatBuffer& in, const Blocking& blocking,
@@ -88,6 +104,7 @@ void CheckQuantize(Trial& trial, const FloatBuffer& in, const Blocking& blocking
   reference::QuantizeCodebook({in.Read(), expected.Out(host)});
   if (!trial.Run([&](Stage& on) { return QuantizeCodebookArgs{on.In(in), actual.Out(on)}; }))
     return;
+  if (trial.limits().own_recipe) AllowOwnScales(in, actual, expected);
   ExpectSameBits(trial, expected.scales, actual.scales, [&](int64_t, int64_t block) {
     return Concat("the block at column ", block * blocking.size);
   });
@@ -101,8 +118,8 @@ void CheckQuantize(Trial& trial, const FloatBuffer& in, const Blocking& blocking
   codes.Fill([&](int64_t row, int64_t col) { return reference::CodeAt(got, row, col); });
   acceptable.Fill([&](int64_t row, int64_t col) -> uint8_t {
     if (col == k) return 0;
-    return Acceptable(want, in.Read().Get(row, col), want.scales(row, col / blocking.size),
-                      reference::CodeAt(want, row, col), codes.Read()(row, col));
+    return Acceptable(want.codebook, in.Read().Get(row, col), want.scales(row, col / blocking.size),
+                      codes.Read()(row, col));
   });
   ExpectSameBits(trial, acceptable, codes, [&](int64_t row, int64_t col) -> std::string {
     if (col == k) return "the padding of an odd row";
@@ -119,7 +136,8 @@ void CheckDequantize(Trial& trial, const Blocking& blocking, FloatType type, int
     State state(blocking, m, k, alignment);
     state.codes.Fill([&](int64_t, int64_t) { return random.Int(0, 255); });
     state.scales.Fill([&](int64_t row, int64_t block) {
-      return kScales[(row + block) % kScales.size()] * random.Uniform(1, 2);
+      const size_t kinds = kScales.size() - (trial.limits().non_finite ? 0 : 1);
+      return kScales[(row + block) % kinds] * random.Uniform(1, 2);
     });
     FloatBuffer expected("expected", type, m, k);
     FloatBuffer out("out", type, m, k, alignment);
@@ -142,30 +160,46 @@ std::string DetailsOf(const Blocking& blocking, FloatType type, const char* patt
 }
 
 void AddQuantize(std::vector<Case>& cases, const Blocking& blocking, const char* pattern,
-                 const FillScope& fill, FloatType type, int64_t m, int64_t k) {
+                 const FillScope& fill, FloatType type, int64_t rows, int64_t cols) {
+  const Needs needs = {.operation = Operation::kQuantizeCodebook,
+                       .type = type,
+                       .group_size = blocking.size,
+                       .empty = rows * cols == 0,
+                       .non_finite = pattern == std::string_view("extremes")};
   const auto check = [=](Trial& trial) {
+    const FloatType fitted = trial.Fit(needs).type.value_or(type);
+    const auto [m, k] = trial.Fit(rows, cols, blocking.size);
     for (const int64_t alignment : kAlignments) {
       std::vector<float> values(k);
-      FloatBuffer in("in", type, m, k, alignment);
+      FloatBuffer in("in", fitted, m, k, alignment);
       in.Fill([&](int64_t, int64_t col) {
-        if (col % blocking.size == 0) {
-          fill(trial.random(), std::span(values).subspan(col, std::min(blocking.size, k - col)));
-        }
+        const std::span rest = std::span(values).subspan(col);
+        if (col % blocking.size == 0)
+          fill(trial.random(), rest.first(std::min(blocking.size, std::ssize(rest))));
         return values[col];
       });
       CheckQuantize(trial, in, blocking, alignment);
     }
   };
-  cases.push_back({"quantize_codebook/" + DetailsOf(blocking, type, pattern, m, k),
-                   {Operation::kQuantizeCodebook},
-                   check});
+  cases.push_back(
+      {"quantize_codebook/" + DetailsOf(blocking, type, pattern, rows, cols), needs, check});
 }
 
 void AddDequantize(std::vector<Case>& cases, const Blocking& blocking, FloatType type, int64_t m,
                    int64_t k) {
-  cases.push_back({"dequantize_codebook/" + DetailsOf(blocking, type, "any_codes", m, k),
-                   {Operation::kDequantizeCodebook},
-                   [=](Trial& trial) { CheckDequantize(trial, blocking, type, m, k); }});
+  const Needs needs = {.operation = Operation::kDequantizeCodebook,
+                       .out = type,
+                       .group_size = blocking.size,
+                       .empty = m * k == 0};
+  const auto check = [=](Trial& trial) {
+    const std::vector<FloatType>& outputs = trial.limits().outputs;
+    if (!outputs.empty() && std::ranges::count(outputs, type) == 0)
+      return trial.Skip(Concat("it does not give ", NameOf(type)));
+    const auto [rows, cols] = trial.Fit(m, k, blocking.size);
+    CheckDequantize(trial, blocking, type, rows, cols);
+  };
+  cases.push_back(
+      {"dequantize_codebook/" + DetailsOf(blocking, type, "any_codes", m, k), needs, check});
 }
 
 }  // namespace
@@ -181,6 +215,7 @@ void AddCodebookCases(std::vector<Case>& cases) {
     const int64_t many = RoundUp(8192, size);
     const int64_t ragged = 2 * size + (size / 2 | 1);  // A short block, of odd length.
     AddQuantize(cases, blocking, "bell", BellScope, kBf16, 3, 2 * size);
+    AddQuantize(cases, blocking, "zeros", ZerosScope, kF32, 1, 8 * size);
     AddQuantize(cases, blocking, "edges", EdgeScope, kF16, 3, ragged);
     AddQuantize(cases, blocking, "decades", DecadeScope, kF32, 1, many);
     AddQuantize(cases, blocking, "boundaries", Boundaries(blocking.entries), kF32, 1, many);
@@ -192,6 +227,10 @@ void AddCodebookCases(std::vector<Case>& cases) {
     AddQuantize(cases, blockings[2], "bell", BellScope, kF32, m, k);
     AddDequantize(cases, blockings[2], kF32, m, k);
   }
+  AddQuantize(cases, blockings[0], "bell", BellScope, kF32, 7, 291);
+  RepeatUnderAllConditions(cases);
+  AddDequantize(cases, blockings[0], kF32, 7, 291);
+  RepeatUnderAllConditions(cases);
 }
 
 }  // namespace muster::kernels::validate

@@ -15,12 +15,13 @@ namespace muster::kernels::validate {
 // What follows the sums of a matmul whose scales are for tensors or rows: scales, bias and output.
 class EpilogueBuffers {
  public:
-  // With `exact`, scales are powers of two and the bias has small integers.
+  // With `exact`, scales are powers of two and the bias has small integers. Otherwise they are
+  // small enough for f16 to hold any sum of 32 bits.
   EpilogueBuffers(Trial& trial, const Needs& needs, bool exact)
       : EpilogueBuffers(needs, trial.backend().alignments().epilogue) {
     Random& random = trial.random();
     const auto scale = [&](int64_t, int64_t) {
-      return exact ? std::ldexp(1.0F, random.Int(-3, 0)) : random.Uniform(0.001F, 0.02F);
+      return exact ? std::ldexp(1.0F, random.Int(-3, 0)) : random.Uniform(0.001F, 0.005F);
     };
     a_scales_.Fill(scale);
     b_scales_.Fill(scale);
@@ -36,12 +37,13 @@ class EpilogueBuffers {
                   NameOf(needs.out), needs.bias ? "_bias" : "");
   }
 
-  // Makes some of each operand's scales zero, negative and NaN. Both must have three or more.
+  // Makes some of each operand's scales zero, negative and NaN. A tensor's is only made negative.
   void PlantOddScales() {
     for (Buffer<float>* scales : {&a_scales_, &b_scales_}) {
       const Matrix<float> row = scales->Write();
-      row(0, 0) = 0;
-      row(0, 1) *= -1;
+      row(0, 0) *= -1;
+      if (row.cols < 3) continue;
+      row(0, 1) = 0;
       row(0, row.cols - 1) = std::numeric_limits<float>::quiet_NaN();
     }
   }

@@ -7,6 +7,7 @@
 #include "kernels/validate/cases.h"
 #include "kernels/validate/cases/epilogue_buffers.h"
 #include "kernels/validate/cases/scopes.h"
+#include "kernels/validate/quantized.h"
 
 namespace muster::kernels::validate {
 namespace {
@@ -18,8 +19,8 @@ struct Scaling {
   bool with_zero_points;
 };
 
-struct Quantized {
-  Quantized(const FloatBuffer& in, Scaling scaling, int64_t alignment)
+struct Int8Buffers {
+  Int8Buffers(const FloatBuffer& in, Scaling scaling, int64_t alignment)
       : with_zero_points(scaling.with_zero_points),
         codes("codes", in.rows(), in.cols(), alignment),
         scales("scales", 1, scaling.by_row ? in.rows() : 1),
@@ -51,12 +52,29 @@ FillScope Ties(bool with_zero_points) {
   };
 }
 
+Quantized Describe(const FloatBuffer& in, const Int8Buffers& actual) {
+  Quantized quantized = {in.rows(),
+                         in.cols(),
+                         actual.scales.cols() == 1 ? std::max<int64_t>(in.rows(), 1) : 1,
+                         std::max<int64_t>(in.cols(), 1),
+                         IntegerLevels(INT8_MIN, INT8_MAX),
+                         [&](int64_t row, int64_t col) { return in.Read().Get(row, col); },
+                         [&](int64_t row, int64_t col) { return actual.codes.Read()(row, col); },
+                         [&](int64_t row, int64_t) { return actual.scales.Read()(0, row); }};
+  quantized.arithmetic = in.type();
+  if (actual.with_zero_points) {
+    quantized.zero_point = [&](int64_t row, int64_t) { return actual.zero_points.Read()(0, row); };
+  }
+  return quantized;
+}
+
 void CheckQuantize(Trial& trial, const FloatBuffer& in, Scaling scaling, int64_t alignment) {
-  Quantized expected(in, scaling, alignment);
-  Quantized actual(in, scaling, alignment);
+  Int8Buffers expected(in, scaling, alignment);
+  Int8Buffers actual(in, scaling, alignment);
   Stage host;
   reference::QuantizeInt8(expected.From(host, in));
   if (!trial.Run([&](Stage& on) { return actual.From(on, in); })) return;
+  if (trial.limits().own_recipe) return ExpectQuantized(trial, Describe(in, actual));
   const auto scope_at = [&](int64_t, int64_t row) {
     return scaling.by_row ? Concat("row ", row) : "the tensor";
   };
@@ -71,29 +89,39 @@ void CheckQuantize(Trial& trial, const FloatBuffer& in, Scaling scaling, int64_t
 void AddQuantizerCases(std::vector<Case>& cases, Scaling scaling) {
   const std::string prefix = Concat("quantize_int8/", scaling.by_row ? "row" : "tensor",
                                     scaling.with_zero_points ? "_zero_points/" : "_symmetric/");
-  const auto add = [&](const char* name, const FillScope& fill, FloatType type, int64_t m,
+  const auto add = [&](std::string_view name, const FillScope& fill, FloatType type, int64_t m,
                        int64_t k, int rounds = 2) {
+    const Needs needs = {.operation = Operation::kQuantizeInt8,
+                         .a_by_row = scaling.by_row,
+                         .type = type,
+                         .zero_points = scaling.with_zero_points,
+                         .empty = m * k == 0,
+                         .non_finite = name == "extremes"};
     const auto check = [=](Trial& trial) {
+      const Needs fitted = trial.Fit(needs);
+      const auto [rows, cols] = trial.Fit(m, k);
       for (int round = 0; round < rounds; ++round) {
         const int64_t alignment = kAlignments[round % kAlignments.size()];
-        FloatBuffer in("in", type, m, k, alignment);
-        FillScopes(trial.random(), scaling.by_row ? k : m * k, fill, in);
-        CheckQuantize(trial, in, scaling, alignment);
+        FloatBuffer in("in", fitted.type.value_or(type), rows, cols, alignment);
+        FillScopes(trial.random(), fitted.a_by_row ? cols : rows * cols, fill, in);
+        CheckQuantize(trial, in, {fitted.a_by_row, fitted.zero_points == true}, alignment);
       }
     };
-    cases.push_back({Concat(prefix, NameOf(type), "/", name, "/", m, "x", k),
-                     {Operation::kQuantizeInt8},
-                     check});
+    cases.push_back({Concat(prefix, NameOf(type), "/", name, "/", m, "x", k), needs, check});
   };
   for (const FloatType type : kFloatTypes) add("bell", BellScope, type, 13, 531);
   add("one_sign", OneSignScope, kBf16, 7, 128);
   add("edges", EdgeScope, kF16, 5, 4099);
   // A tensor is one scope, so it takes many tensors to meet every kind.
+  add("zeros", ZerosScope, kBf16, 7, 64, 16);
   add("ties", Ties(scaling.with_zero_points), kF32, 19, 96, 16);
   add("extremes", ExtremeScope, kF32, 7, 33, 64);
   add("bell", BellScope, kF32, 1, 1);
   add("empty", BellScope, kF32, 0, 8);
   add("empty", BellScope, kF32, 3, 0);
+  if (!scaling.by_row || scaling.with_zero_points) return;
+  add("bell", BellScope, kBf16, 7, 77);
+  RepeatUnderAllConditions(cases);
 }
 
 struct Operands {
@@ -149,7 +177,8 @@ void Cancelling(Random& random, Operands& operands) {
   });
 }
 
-void CheckMatmul(Trial& trial, Pattern pattern, const Needs& needs, bool with_zero_points) {
+void CheckMatmul(Trial& trial, Pattern pattern, Needs needs) {
+  if (needs.shape.k > kInt8LargestDepth) needs.shape.k -= trial.limits().multiples.k;
   Operands operands(needs, trial.backend().alignments().operands);
   pattern.fill(trial.random(), operands);
   EpilogueBuffers epilogue(trial, needs, pattern.exact);
@@ -159,7 +188,7 @@ void CheckMatmul(Trial& trial, Pattern pattern, const Needs& needs, bool with_ze
                           {on.In(operands.b), epilogue.BScales(on)},
                           epilogue.Out(on),
                           epilogue.Bias(on)};
-    if (with_zero_points) all.a_zero_points = FirstRow(on.In(operands.zero_points));
+    if (needs.zero_points == true) all.a_zero_points = FirstRow(on.In(operands.zero_points));
     return all;
   };
   Stage host;
@@ -175,10 +204,11 @@ void AddMatmulCases(std::vector<Case>& cases, bool with_zero_points) {
                        bool a_by_row = true, bool b_by_row = true) {
     Needs needs = {Operation::kInt8Matmul, {}, shape, out, a_by_row, b_by_row};
     if (with_bias) needs.bias = out;
+    needs.zero_points = with_zero_points;
+    needs.non_finite = pattern.odd_scales;
     cases.push_back({Concat("int8_matmul/", with_zero_points ? "zero_points_" : "symmetric_",
                             EpilogueBuffers::NameFor(needs), "/", pattern.name, "/", NameOf(shape)),
-                     needs,
-                     [=](Trial& trial) { CheckMatmul(trial, pattern, needs, with_zero_points); },
+                     needs, [=](Trial& trial) { CheckMatmul(trial, pattern, trial.Fit(needs)); },
                      TierOf(shape)});
   };
   constexpr Pattern kExact = {"exact", SmallIntegers, true};
@@ -200,6 +230,8 @@ void AddMatmulCases(std::vector<Case>& cases, bool with_zero_points) {
   constexpr Shape kEdges[] = {{0, 5, 16}, {5, 0, 16}, {5, 7, 0}, {1, 1, 1}, {259, 131, 33}};
   for (const Shape& shape : kEdges) add(kExact, shape, kF32, true);
   add(kAnyCodes, {24, 1024, 4096}, kBf16);
+  add(kExact, {21, 13, 77}, kBf16, true);
+  RepeatUnderAllConditions(cases);
 }
 
 }  // namespace

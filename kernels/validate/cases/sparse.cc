@@ -74,16 +74,24 @@ void ExpectGreatestKept(Trial& trial, const Fp8Buffer& dense, const SparseBuffer
   }
 }
 
+uint8_t AnyCode(Trial& trial, Fp8Format format) {
+  while (true) {
+    const uint8_t code = trial.random().Int(0, 255);
+    if (trial.limits().non_finite || std::isfinite(reference::FromFp8(format, code))) return code;
+  }
+}
+
 void AddCompressCases(std::vector<Case>& cases) {
-  const auto add = [&](Fp8Format format, bool pruned, int64_t n, int64_t k) {
+  const auto add = [&](Fp8Format format, bool pruned, int64_t rows, int64_t cols) {
     const auto check = [=](Trial& trial) {
+      const auto [n, k] = trial.Fit(rows, cols, kSparseColumnsPerByte);
       Random& random = trial.random();
       for (const int64_t alignment : kAlignments) {
         Fp8Buffer dense("dense", format, n, k, alignment);
         int left = 0;
         dense.Fill([&](int64_t, int64_t col) {
           if (col % 4 == 0) left = random.AnyOf(kSparseMasks);
-          return pruned && (left >> col % 4 & 1) == 0 ? 0 : random.Int(0, 255);
+          return pruned && (left >> col % 4 & 1) == 0 ? 0 : AnyCode(trial, format);
         });
         SparseBuffers expected(format, n, k, alignment);
         SparseBuffers actual(format, n, k, alignment);
@@ -95,10 +103,11 @@ void AddCompressCases(std::vector<Case>& cases) {
         if (trial.Run(args)) ExpectGreatestKept(trial, dense, expected, actual);
       }
     };
-    cases.push_back({Concat("compress_sparse/", Spec(format).name,
-                            pruned ? "/two_of_four/" : "/any_codes/", n, "x", k),
-                     {Operation::kCompressSparse, {format}},
-                     check});
+    cases.push_back(
+        {Concat("compress_sparse/", Spec(format).name, pruned ? "/two_of_four/" : "/any_codes/",
+                rows, "x", cols),
+         {.operation = Operation::kCompressSparse, .formats = {format}, .empty = rows * cols == 0},
+         check});
   };
   for (const Fp8Format format : kSignedFp8Formats) {
     add(format, true, 32, 256);
@@ -107,6 +116,8 @@ void AddCompressCases(std::vector<Case>& cases) {
   add(kE4m3fn, true, 1, 8);
   add(kE4m3fn, true, 0, 8);
   add(kE4m3fn, true, 3, 0);
+  add(kE4m3fn, true, 7, 72);
+  RepeatUnderAllConditions(cases);
 }
 
 enum class Pattern : uint8_t { kExact, kNonFinite, kBell, kPositive };
@@ -126,7 +137,9 @@ void FillCodes(Random& random, Pattern pattern, int64_t k, Fp8Buffer& codes) {
   codes.Fill([&](int64_t, int64_t) { return random.AnyOf(choices); });
 }
 
-void CheckMatmul(Trial& trial, Pattern pattern, const Needs& needs) {
+void CheckMatmul(Trial& trial, Pattern pattern, const Needs& wanted) {
+  Needs needs = trial.Fit(wanted);
+  needs.shape.k = trial.limits().FitCols(wanted.shape.k, kSparseColumnsPerByte);
   Random& random = trial.random();
   const auto [m, n, k] = needs.shape;
   const int64_t alignment = trial.backend().alignments().operands;
@@ -154,7 +167,8 @@ void CheckMatmul(Trial& trial, Pattern pattern, const Needs& needs) {
                             epilogue.Bias(on)};
   };
   Stage host;
-  const std::vector<reference::Dot> expected = reference::Matmul(args(host));
+  const std::vector<reference::Dot> expected =
+      reference::Matmul(args(host), trial.backend().accumulation(needs.operation).subnormals);
   if (!trial.Run(args)) return;
   if (exact) return ExpectExact(trial, expected, epilogue.out());
   ExpectWithinBound(trial, needs.operation, k, expected, epilogue.out());
@@ -166,6 +180,7 @@ void AddMatmulCases(std::vector<Case>& cases) {
                        FloatType out, bool with_bias = false, bool by_row = true) {
     Needs needs = {Operation::kSparseMatmul, formats, shape, out, by_row, by_row};
     if (with_bias) needs.bias = out;
+    needs.non_finite = pattern == kNonFinite;
     cases.push_back({Concat("sparse_matmul/", Spec(formats[0]).name, "-", Spec(formats[1]).name,
                             "_", EpilogueBuffers::NameFor(needs), "/",
                             kPatternNames[static_cast<size_t>(pattern)], "/", NameOf(shape)),
@@ -188,6 +203,8 @@ void AddMatmulCases(std::vector<Case>& cases) {
   constexpr Shape kShapes[] = {{0, 5, 8},    {5, 0, 8},     {5, 7, 0},      {1, 1, 8},
                                {1, 64, 256}, {2, 32, 5248}, {259, 131, 24}, {8, 1024, 4096}};
   for (const Shape& shape : kShapes) add(kExact, shape, pairs[0], kBf16, true);
+  add(kExact, {21, 13, 72}, pairs[0], kBf16, true);
+  RepeatUnderAllConditions(cases);
 }
 
 }  // namespace
