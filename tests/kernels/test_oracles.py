@@ -17,7 +17,7 @@ def test_the_references_agree_with(conda_bin, oracle):
         for name, value in os.environ.items()
         if not name.startswith(("PYTEST_", "PYTHON", "MUSTER_"))
     }
-    checks = [Path(__file__).with_name(f"{kind}_checks.py") for kind in ("oracle", "block_oracle")]
+    checks = sorted(Path(__file__).parent.glob("*oracle_checks.py"))
     alone = ["--noconftest", "-pno:cacheprovider", "-oaddopts="]
     result = subprocess.run(
         [python, "-m", "pytest", "-q", *alone, "-k", oracle, *checks],
