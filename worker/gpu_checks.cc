@@ -58,6 +58,9 @@ absl::StatusOr<std::string> Examine(const GpuChecks::Options& options, const v1:
   if (!check.exit) return "its check hung for " + FormatSeconds(kCheckSeconds);
   if (check.Succeeded()) return "";
   const std::string words(absl::StripAsciiWhitespace(check.output));
+  if (options.command.empty() && absl::StrContains(words, "this program holds no code for ")) {
+    return Invalid(words, ", or give --gpu-check a command");
+  }
   if (options.command.empty() && absl::StrContains(words, "' not found (required by ")) {
     return Invalid(words, "; build muster's kernels on this system, or give --gpu-check a command");
   }

@@ -5,7 +5,7 @@
 #include "kernels/cuda/platform.h"
 #include "kernels/cuda/ptx.h"
 #include "kernels/cuda/special_backends.h"
-#include "kernels/cuda/wgmma_matmul.h"
+#include "kernels/gpu/backend.h"
 
 namespace muster::kernels::cuda {
 namespace {
@@ -57,33 +57,26 @@ Status Describe(const Fp8MatmulArgs& args, cublasLtMatmulDescOpaque_t& matmul) {
   return status;
 }
 
-class CublasLtBackend : public gpu::QueueBackend<Platform<Ptx>, gpu::Stream> {
+class CublasLtBackend : public gpu::Fp8MatmulBackend<Platform<Ptx>, gpu::Stream> {
  public:
-  explicit CublasLtBackend(const gpu::Stream& stream) : QueueBackend("cublaslt", stream) {}
+  // It starts here and not in its first call, which may be captured and so may not allocate.
+  CublasLtBackend(const gpu::Stream& stream, int architecture)
+      : Fp8MatmulBackend("cublaslt", stream), architecture_(architecture) {
+    started_ = Check(cublasLtCreate(&handle_));
+    if (started_.ok()) started_ = queue_.Allocate(kWorkspaceBytes, workspace_);
+  }
   CublasLtBackend(const CublasLtBackend&) = delete;
   ~CublasLtBackend() override {
     if (handle_ != nullptr) cublasLtDestroy(handle_);
   }
 
-  Status Start() {
-    int device = 0;
-    int major = 0;
-    Status status = gpu::FindDevice(device);
-    status.Update(
-        gpu::Check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device),
-                   "asking about the GPU"));
-    row_scales_ = kHasRowScales && major == 9;
-    status.Update(Check(cublasLtCreate(&handle_)));
-    status.Update(queue_.Allocate(kWorkspaceBytes, workspace_));
-    return status;
-  }
-
-  bool Implements(Operation operation) const override { return operation == Operation::kFp8Matmul; }
   Alignments alignments() const override { return {kAlignment, kAlignment}; }
 
-  // NVIDIA says that it promotes, but not how often. This holds it to our own interval.
-  double AccumulationError(Operation /*operation*/, int64_t k) const override {
-    return PromotedError(k);
+  // NVIDIA says that it promotes the narrow sums, but not how often. This holds it to our own
+  // interval.
+  Accumulation accumulation(Operation /*operation*/) const override {
+    if (architecture_ == 89) return kAdaFp8Accumulation;
+    return architecture_ == 90 ? kHopperFp8Accumulation : kTensorCoreAccumulation;
   }
 
   std::optional<std::string> Lacks(const Needs& needs) const override {
@@ -97,7 +90,8 @@ class CublasLtBackend : public gpu::QueueBackend<Platform<Ptx>, gpu::Stream> {
       return "it takes a bias only in the type of a 16-bit output";
     }
     if ((needs.a_by_row || needs.b_by_row) &&
-        !(row_scales_ && needs.a_by_row && needs.b_by_row && needs.out == FloatType::kBf16)) {
+        !(kHasRowScales && architecture_ == 90 && needs.a_by_row && needs.b_by_row &&
+          needs.out == FloatType::kBf16)) {
       return "it takes scales by row only on both operands, into bf16, on sm_90 with CUDA 12.9";
     }
     return std::nullopt;
@@ -106,6 +100,7 @@ class CublasLtBackend : public gpu::QueueBackend<Platform<Ptx>, gpu::Stream> {
  protected:
   using Backend::Execute;
   Status Execute(const Fp8MatmulArgs& args) const override {
+    if (!started_.ok()) return {started_.code(), "cublaslt could not start: " + started_.message()};
     cublasLtMatmulDescOpaque_t matmul = {};
     cublasLtMatrixLayoutOpaque_t a = {};
     cublasLtMatrixLayoutOpaque_t b = {};
@@ -149,16 +144,14 @@ class CublasLtBackend : public gpu::QueueBackend<Platform<Ptx>, gpu::Stream> {
 
   cublasLtHandle_t handle_ = nullptr;
   std::shared_ptr<std::byte> workspace_;
-  bool row_scales_ = false;
+  int architecture_;
+  Status started_;
 };
 
 }  // namespace
 
-Status AddCublasLtBackend(const gpu::Stream& stream, Backends& backends) {
-  auto backend = std::make_unique<CublasLtBackend>(stream);
-  const Status status = backend->Start();
-  if (status.ok()) backends.push_back(std::move(backend));
-  return status;
+std::unique_ptr<Backend> MakeCublasLtBackend(const gpu::Stream& stream, int architecture) {
+  return std::make_unique<CublasLtBackend>(stream, architecture);
 }
 
 }  // namespace muster::kernels::cuda

@@ -1,6 +1,7 @@
 #ifndef MUSTER_KERNELS_CUDA_PLATFORM_H_
 #define MUSTER_KERNELS_CUDA_PLATFORM_H_
 
+#include "kernels/accumulation.h"
 #include "kernels/formats/floats.h"
 #include "kernels/formats/fp8.h"
 #include "kernels/gpu/platform.h"
@@ -17,6 +18,8 @@ struct Platform : Ptx {
   static constexpr int kRows = 2;
   static constexpr Fp8Format kE4m3 = Fp8Format::kE4m3fn;
   static constexpr Fp8Format kE5m2 = Fp8Format::kE5m2;
+
+  static const Accumulation& Accumulates() { return kTensorCoreAccumulation; }
 
   static constexpr int Row(int lane, int r) { return lane / 4 + 8 * r; }
   static constexpr int Quarter(int lane) { return lane % 4; }
@@ -46,8 +49,8 @@ struct Platform : Ptx {
              Ptx::AddBf16x2(Ptx::template Permute<0x4342>(codes, 0x43), minus)}};
   }
 
-  // Through f16, which holds both formats exactly. sm_80 has no fp8 mma.sync, and sm_90's converts
-  // in just this way.
+  // Through f16, which holds both formats exactly. sm_80 has no fp8 mma.sync, and those of
+  // sm_90 and sm_100 convert in just this way.
   template <Fp8Format kFirst, Fp8Format kSecond>
   MUSTER_DEVICE static void MmaFp8(const Words<2> (&first)[2], const Words<2> (&second)[2],
                                    float (&sums)[2][4]) {
@@ -68,7 +71,7 @@ struct Platform : Ptx {
     Tile<Ptx::MmaInt8>(first, second, sums);
   }
 
- private:
+ protected:
   template <auto kInstruction, typename Sum>
   MUSTER_DEVICE static void Tile(const Words<2> (&first)[2], const Words<2> (&second)[2],
                                  Sum (&sums)[2][4]) {
@@ -82,6 +85,7 @@ struct Platform : Ptx {
     }
   }
 
+ private:
   template <Fp8Format kFormat>
   MUSTER_DEVICE static Words<2> AsF16(uint32_t codes) {
     if (kFormat == kE4m3 && Ptx::HasFp8()) {

@@ -3,6 +3,7 @@
 #ifndef MUSTER_KERNELS_CUDA_PTX_H_
 #define MUSTER_KERNELS_CUDA_PTX_H_
 
+#include "kernels/formats/fp8.h"
 #include "kernels/gpu/runtime.h"
 
 namespace muster::kernels::cuda {
@@ -68,6 +69,16 @@ struct Ptx : gpu::CommonInstructions {
 #if __CUDA_ARCH__ >= 890
   MUSTER_DEVICE static bool HasFp8() { return true; }
 
+  template <Fp8Format kA, Fp8Format kB>
+  MUSTER_DEVICE static void MmaFp8(gpu::Words<4> a, gpu::Words<2> b, float (&d)[4]) {
+    constexpr bool kWideA = kA == Fp8Format::kE5m2;
+    constexpr bool kWideB = kB == Fp8Format::kE5m2;
+    if constexpr (!kWideA && !kWideB) MUSTER_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
+    if constexpr (!kWideA && kWideB) MUSTER_MMA("m16n8k32.row.col.f32.e4m3.e5m2.f32", "+f");
+    if constexpr (kWideA && !kWideB) MUSTER_MMA("m16n8k32.row.col.f32.e5m2.e4m3.f32", "+f");
+    if constexpr (kWideA && kWideB) MUSTER_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
+  }
+
   MUSTER_DEVICE static uint32_t ToE4m3x2(float low, float high) {
     uint16_t pair;
     asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
@@ -87,6 +98,10 @@ struct Ptx : gpu::CommonInstructions {
   }
 #else
   MUSTER_DEVICE static bool HasFp8() { return false; }
+  template <Fp8Format kA, Fp8Format kB>
+  MUSTER_DEVICE static void MmaFp8(gpu::Words<4> /*a*/, gpu::Words<2> /*b*/, float (&/*d*/)[4]) {
+    __builtin_unreachable();
+  }
   MUSTER_DEVICE static uint32_t ToE4m3x2(float /*low*/, float /*high*/) { __builtin_unreachable(); }
   MUSTER_DEVICE static uint32_t ToE5m2x2(float /*low*/, float /*high*/) { __builtin_unreachable(); }
   MUSTER_DEVICE static uint32_t FromE4m3x2(uint16_t /*codes*/) { __builtin_unreachable(); }

@@ -135,23 +135,14 @@ struct WgmmaMatmul {
   int blocks;
 };
 
-// Adding 32 products and the sum so far truncates each of them, and then the result, by less than
-// 2^-13 of the magnitudes since the last promotion.
-inline double PromotedError(int64_t k) {
-  const int64_t instructions = CeilDiv(std::min<int64_t>(k, kWgmmaDepth), 32);
-  return static_cast<double>(instructions) * 34 * 0x1p-13 +
-         RoundingError(static_cast<double>(CeilDiv(k, kWgmmaDepth) + 3));
-}
-
 // `Queue` also has multiprocessors().
 template <typename P, typename H, typename Queue>
-class WgmmaBackend : public gpu::QueueBackend<P, Queue> {
+class WgmmaBackend : public gpu::Fp8MatmulBackend<P, Queue> {
  public:
-  using gpu::QueueBackend<P, Queue>::QueueBackend;
+  using gpu::Fp8MatmulBackend<P, Queue>::Fp8MatmulBackend;
 
-  bool Implements(Operation operation) const override { return operation == Operation::kFp8Matmul; }
-  double AccumulationError(Operation /*operation*/, int64_t k) const override {
-    return PromotedError(k);
+  Accumulation accumulation(Operation /*operation*/) const override {
+    return kHopperFp8Accumulation;
   }
 
  protected:

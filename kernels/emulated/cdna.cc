@@ -42,18 +42,22 @@ void MfmaFloats(Words<2> a, Words<2> b, DecodeA decode_a, DecodeB decode_b, floa
   ForEachSum<Factor, kCount>(
       a, b, decode_a, decode_b, [&](int i, const Factor* row, const Factor* column) {
         for (const int k : {0, 2 * kCount}) {
-          d[i] = AddProducts(d[i], row + k, column + k, 2 * kCount, kGfx942.fraction_bits);
+          d[i] = AddProductsOnCdna(d[i], row + k, column + k, 2 * kCount, /*fp8=*/kCount == 8);
         }
       });
 }
 
 }  // namespace
 
+Fp8Format Cdna::Format(bool bf8) {
+  const Architecture::Fp8 family = CurrentArchitecture().fp8;
+  if (family == Architecture::Fp8::kNone) Fault("fp8 instructions need gfx942 or gfx950");
+  if (family == Architecture::Fp8::kOcp) return bf8 ? Fp8Format::kE5m2 : Fp8Format::kE4m3fn;
+  return bf8 ? Fp8Format::kE5m2fnuz : Fp8Format::kE4m3fnuz;
+}
+
 void Cdna::MfmaFormats(Fp8Format of_a, Fp8Format of_b, Words<2> a, Words<2> b, float (&d)[4]) {
-  const auto decoder = [](Fp8Format format) {
-    return [factors = FactorsOf(format)](uint64_t bits) { return factors[bits & 0xff]; };
-  };
-  MfmaFloats<8>(a, b, decoder(of_a), decoder(of_b), d);
+  MfmaFloats<8>(a, b, Fp8Decoder(of_a), Fp8Decoder(of_b), d);
 }
 
 void Cdna::MfmaBf16(Words<2> a, Words<2> b, float (&d)[4]) {

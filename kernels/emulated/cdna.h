@@ -1,4 +1,5 @@
-// Mirrors hip/cdna.h, with the register layouts of AMD's CDNA 3 manual.
+// Mirrors hip/cdna.h, with the register layouts of AMD's CDNA 3 manual. MMA-Sim has no model
+// of CDNA 4, so gfx950 is taken to add as gfx942 does.
 
 #ifndef MUSTER_KERNELS_EMULATED_CDNA_H_
 #define MUSTER_KERNELS_EMULATED_CDNA_H_
@@ -8,7 +9,9 @@
 
 namespace muster::kernels::emulated {
 
-inline constexpr Architecture kGfx942 = {64, /*fp8_casts=*/true, 8, 24};
+inline constexpr Architecture kGfx942 = {64, Architecture::Fp8::kFnuz};
+inline constexpr Architecture kGfx950 = {64, Architecture::Fp8::kOcp};
+inline constexpr Architecture kOtherAmd = {32, Architecture::Fp8::kNone};
 
 struct Cdna : CommonInstructions {
   static uint32_t Perm(uint32_t upper, uint32_t lower, uint32_t selector) {
@@ -17,25 +20,27 @@ struct Cdna : CommonInstructions {
     return bytes;
   }
 
-  template <Fp8Format kFormat>
+  template <bool kBf8>
   static uint32_t ToFp8x2(float low, float high) {
-    return reference::ToFp8(kFormat, Overflow::kNonFinite, low) |
-           reference::ToFp8(kFormat, Overflow::kNonFinite, high) << 8;
+    return reference::ToFp8(Format(kBf8), Overflow::kNonFinite, low) |
+           reference::ToFp8(Format(kBf8), Overflow::kNonFinite, high) << 8;
   }
 
-  template <Fp8Format kFormat>
+  template <bool kBf8>
   static float FromFp8(uint32_t codes) {
-    return reference::FromFp8(kFormat, codes & 0xff);
+    return reference::FromFp8(Format(kBf8), codes & 0xff);
   }
 
-  template <Fp8Format kA, Fp8Format kB>
+  template <bool kBf8A, bool kBf8B>
   static void MfmaFp8(Words<2> a, Words<2> b, float (&d)[4]) {
-    MfmaFormats(kA, kB, a, b, d);
+    MfmaFormats(Format(kBf8A), Format(kBf8B), a, b, d);
   }
   static void MfmaBf16(Words<2> a, Words<2> b, float (&d)[4]);
   static void MfmaInt8(Words<2> a, Words<2> b, int32_t (&d)[4]);
 
  private:
+  // As on the hardware, the architecture decides what a byte means.
+  static Fp8Format Format(bool bf8);
   static void MfmaFormats(Fp8Format of_a, Fp8Format of_b, Words<2> a, Words<2> b, float (&d)[4]);
 };
 

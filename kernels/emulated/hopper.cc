@@ -2,13 +2,11 @@
 
 #include <vector>
 
-#include "kernels/emulated/matrix_unit.h"
-
 namespace muster::kernels::emulated {
 namespace {
 
 constexpr int kSwizzleBytes = 128;
-constexpr int kDepth = 32;
+constexpr int kDepth = Hopper::kDepth;
 
 // Each thread's instructions that have not been awaited.
 thread_local std::vector<Hopper::Instruction> issued[1024];
@@ -30,7 +28,30 @@ void CompleteIfDue(Hopper::Barrier& barrier) {
   barrier.missing_arrivals = barrier.arrivals;
 }
 
-void ReadRow(uint64_t descriptor, Fp8Format format, int row, Factor (&factors)[kDepth]) {
+// Thread t of the warpgroup has rows 16 * (t / 32) + t % 32 / 4 + 8 * (i / 2 % 2), and columns
+// 8 * (i / 4) + 2 * (t % 4) + i % 2.
+void Execute(const Hopper::Instruction& instruction, float (&d)[64]) {
+  const int thread = ThreadIndex() % 128;
+  if (!instruction.add) std::ranges::fill(d, 0.0F);
+  Factor rows[2][kDepth];
+  for (int r = 0; r < 2; ++r) {
+    Hopper::ReadRow(instruction.a, instruction.a_format, thread / 32 * 16 + thread % 32 / 4 + 8 * r,
+                    rows[r]);
+  }
+  for (int c = 0; c < 32; ++c) {
+    Factor column[kDepth];
+    Hopper::ReadRow(instruction.b, instruction.b_format, c / 2 * 8 + thread % 4 * 2 + c % 2,
+                    column);
+    for (int r = 0; r < 2; ++r) {
+      float& sum = d[c / 2 * 4 + 2 * r + c % 2];
+      sum = AddProducts(sum, rows[r], column, kDepth, kWgmmaFractionBits);
+    }
+  }
+}
+
+}  // namespace
+
+void Hopper::ReadRow(uint64_t descriptor, Fp8Format format, int row, Factor (&factors)[kDepth]) {
   if (descriptor >> 62 != 1) Fault("only the 128-byte swizzle is emulated");
   const uint32_t start = (descriptor & 0x3fff) << 4;
   const uint32_t eight_rows = (descriptor >> 32 & 0x3fff) << 4;
@@ -40,28 +61,6 @@ void ReadRow(uint64_t descriptor, Fp8Format format, int row, Factor (&factors)[k
   for (int k = 0; k < kDepth; k += 16) std::memcpy(codes + k, &Swizzled(address + k), 16);
   for (int k = 0; k < kDepth; ++k) factors[k] = table[codes[k]];
 }
-
-// Thread t of the warpgroup has rows 16 * (t / 32) + t % 32 / 4 + 8 * (i / 2 % 2), and columns
-// 8 * (i / 4) + 2 * (t % 4) + i % 2.
-void Execute(const Hopper::Instruction& instruction, float (&d)[64]) {
-  const int thread = ThreadIndex() % 128;
-  if (!instruction.add) std::ranges::fill(d, 0.0F);
-  Factor rows[2][kDepth];
-  for (int r = 0; r < 2; ++r) {
-    ReadRow(instruction.a, instruction.a_format, thread / 32 * 16 + thread % 32 / 4 + 8 * r,
-            rows[r]);
-  }
-  for (int c = 0; c < 32; ++c) {
-    Factor column[kDepth];
-    ReadRow(instruction.b, instruction.b_format, c / 2 * 8 + thread % 4 * 2 + c % 2, column);
-    for (int r = 0; r < 2; ++r) {
-      float& sum = d[c / 2 * 4 + 2 * r + c % 2];
-      sum = AddProducts(sum, rows[r], column, kDepth, kWgmmaFractionBits);
-    }
-  }
-}
-
-}  // namespace
 
 Status Hopper::MapTiles(Matrix<const uint8_t> matrix, int rows, int cols, TensorMap& map) {
   map = {matrix, rows, cols};

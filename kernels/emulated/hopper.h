@@ -6,7 +6,7 @@
 #define MUSTER_KERNELS_EMULATED_HOPPER_H_
 
 #include "kernels/emulated/common.h"
-#include "kernels/formats/fp8.h"
+#include "kernels/emulated/matrix_unit.h"
 
 namespace muster::kernels::emulated {
 
@@ -67,6 +67,10 @@ struct Hopper {
   };
   static void Issue(const Instruction& instruction);
   static void CompleteStores(size_t pending);
+
+  // One instruction's part of a row of a tile in shared memory.
+  static constexpr int kDepth = 32;
+  static void ReadRow(uint64_t descriptor, Fp8Format format, int row, Factor (&factors)[kDepth]);
 };
 
 }  // namespace muster::kernels::emulated

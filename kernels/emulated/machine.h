@@ -17,12 +17,19 @@
 
 namespace muster::kernels::emulated {
 
+// How a matrix unit adds: so many products at once, keeping so many fraction bits.
+struct Adder {
+  int products_at_once = 0;
+  int fraction_bits = 0;
+};
+
 struct Architecture {
   int lanes;
-  bool fp8_casts;
-  // The matrix unit adds this many 16-bit products at once, and keeps so many fraction bits.
-  int products_at_once;
-  int fraction_bits;
+  // The formats of its fp8 instructions, if it has any.
+  enum class Fp8 : uint8_t { kNone, kOcp, kFnuz } fp8;
+  // For mma.sync on 16-bit floats, and on fp8 where the matrix unit takes that as it is.
+  Adder wide = {};
+  Adder narrow = {};
 };
 
 struct Grid {

@@ -13,6 +13,35 @@ Factor WithPower(float value, float least_normal) {
   return {value, value == 0 ? 0 : std::max(power, least_normal)};
 }
 
+constexpr int kCdnaBits = 24;
+
+// A sum, and the power of two to which it is aligned. That is zero if all its terms are.
+struct Part {
+  // Rounded down to so many fraction bits below a power that is no less than its own.
+  double Below(double greater, int bits) const {
+    const double per_unit = static_cast<double>(int64_t{1} << bits) / greater;
+    const double units = value * per_unit;
+    const auto whole = static_cast<double>(static_cast<int64_t>(units));
+    return (whole > units ? whole - 1 : whole) / per_unit;
+  }
+
+  double value = 0;
+  double power = 0;
+};
+
+// Of every `step`th product, each of which is finite.
+Part SumOfCutProducts(const Factor* a, const Factor* b, int count, int step) {
+  double power = 0;
+  for (int i = 0; i < count; i += step) power = std::max(power, double{a[i].power} * b[i].power);
+  if (power == 0) return {};
+  const double per_unit = (1 << kCdnaBits) / power;
+  int64_t units = 0;
+  for (int i = 0; i < count; i += step) {
+    units += static_cast<int32_t>(double{a[i].value} * b[i].value * per_unit);
+  }
+  return {static_cast<double>(units) / per_unit, power};
+}
+
 }  // namespace
 
 Factor FactorOf(FloatType type, uint16_t bits) {
@@ -53,6 +82,28 @@ float AddProducts(float sum, const Factor* a, const Factor* b, int count, int fr
   const int dropped = 52 - std::min(fraction_bits, kF32MantissaBits);
   const auto bits = std::bit_cast<uint64_t>(static_cast<double>(units) / per_unit);
   return static_cast<float>(std::bit_cast<double>(bits >> dropped << dropped));
+}
+
+float AddProductsOnCdna(float sum, const Factor* a, const Factor* b, int count, bool fp8) {
+  // A product that f32 cannot hold is infinite, whatever the others are.
+  float non_finite = std::isfinite(sum) ? 0 : sum;
+  for (int i = 0; i < count; ++i) {
+    const float product = a[i].value * b[i].value;
+    if (!std::isfinite(product)) non_finite += product;
+  }
+  if (non_finite != 0) return non_finite;
+
+  Part products = SumOfCutProducts(a, b, count, fp8 ? 2 : 1);
+  const Part odd = fp8 ? SumOfCutProducts(a + 1, b + 1, count - 1, 2) : Part();
+  const double of_products = std::max(products.power, odd.power);
+  if (of_products == 0) return sum;
+  products = {products.Below(of_products, kCdnaBits) + odd.Below(of_products, kCdnaBits),
+              of_products};
+
+  Part before = {sum, WithPower(sum, 0x1p-126F).power};
+  const double power = std::max(products.power, before.power);
+  if (fp8 && before.power < power * 0x1p-25) before = {};
+  return static_cast<float>(products.Below(power, 31) + before.Below(power, kCdnaBits));
 }
 
 }  // namespace muster::kernels::emulated

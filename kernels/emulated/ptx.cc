@@ -19,11 +19,11 @@ struct Fragments {
 
 // Calls add(i, the row of A, the column of B) for each of this lane's sums.
 template <typename Element, int kCount, typename Decode, typename Add>
-void ForEachSum(Words<4> a, Words<2> b, Decode decode, Add add) {
+void ForEachSum(Words<4> a, Words<2> b, Decode decode_a, Decode decode_b, Add add) {
   Fragments<Element, kCount> own;
   for (int e = 0; e < kCount; ++e) {
-    for (int i = 0; i < 4; ++i) own.a[i][e] = decode(a[i] >> e * 32 / kCount);
-    for (int i = 0; i < 2; ++i) own.b[i][e] = decode(b[i] >> e * 32 / kCount);
+    for (int i = 0; i < 4; ++i) own.a[i][e] = decode_a(a[i] >> e * 32 / kCount);
+    for (int i = 0; i < 2; ++i) own.b[i][e] = decode_b(b[i] >> e * 32 / kCount);
   }
   const auto* all = FromAllLanes(own);
   const int lane = ThreadIndex() % 32;
@@ -40,15 +40,21 @@ void ForEachSum(Words<4> a, Words<2> b, Decode decode, Add add) {
   for (int i = 0; i < 4; ++i) add(i, rows[i / 2], columns[i % 2]);
 }
 
-void MmaFloats(FloatType type, Words<4> a, Words<2> b, float (&d)[4]) {
-  const Architecture& unit = CurrentArchitecture();
-  ForEachSum<Factor, 2>(
-      a, b, [type](uint32_t bits) { return FactorOf(type, bits); },
-      [&](int i, const Factor* row, const Factor* column) {
-        for (int k = 0; k < 16; k += unit.products_at_once) {
-          d[i] = AddProducts(d[i], row + k, column + k, unit.products_at_once, unit.fraction_bits);
+template <int kCount, typename Decode>
+void MmaFloats(Adder adder, Words<4> a, Words<2> b, Decode decode_a, Decode decode_b,
+               float (&d)[4]) {
+  ForEachSum<Factor, kCount>(
+      a, b, decode_a, decode_b, [&](int i, const Factor* row, const Factor* column) {
+        for (int k = 0; k < 8 * kCount; k += adder.products_at_once) {
+          d[i] =
+              AddProducts(d[i], row + k, column + k, adder.products_at_once, adder.fraction_bits);
         }
       });
+}
+
+void MmaWide(FloatType type, Words<4> a, Words<2> b, float (&d)[4]) {
+  const auto decode = [type](uint32_t bits) { return FactorOf(type, bits); };
+  MmaFloats<2>(CurrentArchitecture().wide, a, b, decode, decode, d);
 }
 
 void RequireFp8() {
@@ -84,15 +90,21 @@ uint32_t Ptx::MultiplyF16x2(uint32_t a, uint32_t b) {
   return OnPairs(FloatType::kF16, a, b, std::multiplies());
 }
 
-void Ptx::MmaF16(Words<4> a, Words<2> b, float (&d)[4]) { MmaFloats(FloatType::kF16, a, b, d); }
-void Ptx::MmaBf16(Words<4> a, Words<2> b, float (&d)[4]) { MmaFloats(FloatType::kBf16, a, b, d); }
+void Ptx::MmaF16(Words<4> a, Words<2> b, float (&d)[4]) { MmaWide(FloatType::kF16, a, b, d); }
+void Ptx::MmaBf16(Words<4> a, Words<2> b, float (&d)[4]) { MmaWide(FloatType::kBf16, a, b, d); }
 
 void Ptx::MmaInt8(Words<4> a, Words<2> b, int32_t (&d)[4]) {
-  ForEachSum<int8_t, 4>(
-      a, b, [](uint32_t bits) { return static_cast<int8_t>(bits); },
-      [&](int i, const int8_t* row, const int8_t* column) {
-        d[i] = std::inner_product(row, row + 32, column, d[i]);
-      });
+  const auto decode = [](uint32_t bits) { return static_cast<int8_t>(bits); };
+  ForEachSum<int8_t, 4>(a, b, decode, decode, [&](int i, const int8_t* row, const int8_t* column) {
+    d[i] = std::inner_product(row, row + 32, column, d[i]);
+  });
+}
+
+void Ptx::MmaFormats(Fp8Format of_a, Fp8Format of_b, Words<4> a, Words<2> b, float (&d)[4]) {
+  const Adder adder = CurrentArchitecture().narrow;
+  if (adder.products_at_once == 0)
+    Fault("only sm_89 and sm_120 have an mma.sync of their own on fp8");
+  MmaFloats<4>(adder, a, b, Fp8Decoder(of_a), Fp8Decoder(of_b), d);
 }
 
 uint32_t Ptx::ToE4m3x2(float low, float high) { return ToFp8x2(Fp8Format::kE4m3fn, low, high); }

@@ -4,11 +4,15 @@
 #define MUSTER_KERNELS_EMULATED_PTX_H_
 
 #include "kernels/emulated/common.h"
+#include "kernels/formats/fp8.h"
 
 namespace muster::kernels::emulated {
 
-inline constexpr Architecture kSm80 = {32, /*fp8_casts=*/false, 8, 24};
-inline constexpr Architecture kSm90 = {32, /*fp8_casts=*/true, 16, 25};
+inline constexpr Architecture kSm80 = {32, Architecture::Fp8::kNone, {8, 24}};
+inline constexpr Architecture kSm89 = {32, Architecture::Fp8::kOcp, {8, 24}, {16, 13}};
+inline constexpr Architecture kSm90 = {32, Architecture::Fp8::kOcp, {16, 25}};
+inline constexpr Architecture kSm100 = kSm90;
+inline constexpr Architecture kSm120 = {32, Architecture::Fp8::kOcp, {16, 25}, {32, 25}};
 
 struct Ptx : CommonInstructions {
   template <uint32_t kSelector>
@@ -25,11 +29,18 @@ struct Ptx : CommonInstructions {
   static void MmaF16(Words<4> a, Words<2> b, float (&d)[4]);
   static void MmaBf16(Words<4> a, Words<2> b, float (&d)[4]);
   static void MmaInt8(Words<4> a, Words<2> b, int32_t (&d)[4]);
+  template <Fp8Format kA, Fp8Format kB>
+  static void MmaFp8(Words<4> a, Words<2> b, float (&d)[4]) {
+    MmaFormats(kA, kB, a, b, d);
+  }
 
-  static bool HasFp8() { return CurrentArchitecture().fp8_casts; }
+  static bool HasFp8() { return CurrentArchitecture().fp8 != Architecture::Fp8::kNone; }
   static uint32_t ToE4m3x2(float low, float high);
   static uint32_t ToE5m2x2(float low, float high);
   static uint32_t FromE4m3x2(uint16_t codes);
+
+ private:
+  static void MmaFormats(Fp8Format of_a, Fp8Format of_b, Words<4> a, Words<2> b, float (&d)[4]);
 };
 
 }  // namespace muster::kernels::emulated

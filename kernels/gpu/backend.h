@@ -41,22 +41,28 @@ class QueueBackend : public Backend {
   std::string name_;
 };
 
+// A backend that has nothing but a kernel for the fp8 matmul.
+template <typename P, typename Queue>
+class Fp8MatmulBackend : public QueueBackend<P, Queue> {
+ public:
+  using QueueBackend<P, Queue>::QueueBackend;
+
+  bool Implements(Operation operation) const override { return operation == Operation::kFp8Matmul; }
+};
+
 // Every operation, by the kernels of this folder.
 template <typename P, typename Queue>
 class GpuBackend : public QueueBackend<P, Queue> {
  public:
   using QueueBackend<P, Queue>::QueueBackend;
 
-  // A matrix unit aligns a run of products and the sum so far to the greatest of them, keeps at
-  // least 24 bits below it, and truncates. That is under two roundings' worth for each product.
-  // Integer sums are exact, and are rounded only as they are scaled.
-  double AccumulationError(Operation operation, int64_t k) const override {
-    const int64_t roundings = operation == Operation::kW4a8Matmul ? k / 32 : 2 * k;
-    return RoundingError(static_cast<double>(roundings + 16));
+  Accumulation accumulation(Operation operation) const override {
+    return operation == Operation::kW4a8Matmul ? kInt32Accumulation : P::Accumulates();
   }
 
  protected:
   using QueueBackend<P, Queue>::queue_;
+  using Backend::Execute;
 
   Status Execute(const CastToFp8Args& args) const override {
     return queue_.Launch(CastToFp8<P>{Fp8Codec(args.format, args.overflow), args.in, args.out, {}},
@@ -99,9 +105,7 @@ class GpuBackend : public QueueBackend<P, Queue> {
   }
 
   Status Execute(const Fp8MatmulArgs& args) const override {
-    return WithFormats<P>(args, [&]<Fp8Format kA, Fp8Format kB>() {
-      return this->Launch(Fp8Matmul<P, kA, kB>{args.a.codes, args.b.codes, Fp8Epilogue<P>(args)});
-    });
+    return LaunchFp8Matmul<P>(queue_, args);
   }
 
   Status Execute(const W4a16MatmulArgs& args) const override { return MultiplyInt4(args); }

@@ -19,9 +19,21 @@ struct Chunk {
   static constexpr int kThreads = 256;
   static constexpr int64_t kPerBlock = int64_t{kThreads} * kChunk;
 
+  // The neighbouring threads of a block that share a row: a power of two, so that short rows fill a
+  // block and none straddles a warp. A shuffle among more lanes than this would mix rows.
+  static constexpr int ThreadsInRow(int64_t cols) { return kThreads >> RowsShift(cols); }
+
+  // The logarithm of the rows in a block.
+  static constexpr int RowsShift(int64_t cols) {
+    int shift = 0;
+    while (kThreads >> shift > 1 && kPerBlock / 2 >> shift >= cols) ++shift;
+    return shift;
+  }
+
   template <typename AnyMatrix>
   static int64_t Blocks(const AnyMatrix& matrix) {
-    return matrix.rows * CeilDiv(matrix.cols, kPerBlock);
+    return CeilDiv(matrix.rows, int64_t{1} << RowsShift(matrix.cols)) *
+           CeilDiv(matrix.cols, kPerBlock);
   }
 
   // `count` is zero outside the matrix.
@@ -35,8 +47,10 @@ struct Chunk {
   template <typename AnyMatrix>
   MUSTER_DEVICE static Chunk Own(const AnyMatrix& matrix) {
     const auto per_row = static_cast<uint32_t>(CeilDiv(matrix.cols, kPerBlock));
-    return At(matrix, P::Block() / per_row,
-              P::Block() % per_row * kPerBlock + P::Thread() * kChunk);
+    const int shift = RowsShift(matrix.cols);
+    const int place = P::Thread() << shift;
+    return At(matrix, (int64_t{P::Block() / per_row} << shift) + place / kThreads,
+              P::Block() % per_row * kPerBlock + (place % kThreads >> shift) * kChunk);
   }
 
   MUSTER_DEVICE bool IsVector(const void* at, uintptr_t alignment) const {

@@ -2,6 +2,7 @@
 #define MUSTER_KERNELS_GPU_FP8_MATMUL_H_
 
 #include "kernels/gpu/fp8_epilogue.h"
+#include "kernels/status.h"
 
 namespace muster::kernels::gpu {
 
@@ -134,6 +135,14 @@ struct Fp8Matmul {
   Matrix<const uint8_t> b;
   Fp8Epilogue<P> epilogue;
 };
+
+template <typename P, typename Queue>
+Status LaunchFp8Matmul(const Queue& queue, const Fp8MatmulArgs& args) {
+  return WithFormats<P>(args, [&]<Fp8Format kA, Fp8Format kB>() {
+    const Fp8Matmul<P, kA, kB> kernel = {args.a.codes, args.b.codes, Fp8Epilogue<P>(args)};
+    return queue.Launch(kernel, kernel.Blocks());
+  });
+}
 
 }  // namespace muster::kernels::gpu
 

@@ -1,14 +1,15 @@
-// The kernels of this folder are written once, over a platform `P`: cuda::Platform or
-// hip::Platform, each of which is built on real instructions or on emulated ones. It supplies, as
-// static members:
+// The kernels of this folder are written once, over a platform `P`: one of those in cuda/ and hip/,
+// each of which is built on real instructions or on emulated ones. It supplies, as static members:
 //
 //   kLanes                      of a warp
 //   Thread(), Block()           indices, in one dimension
 //   SyncBlock(), ShuffleXor(), AtomicMax(), Fma()
 //   Load<kWords>(), Store()     which need their whole size as alignment
-//   Permute<kSelector>(a, b)    a nibble of the selector picks each byte: 0 to 3 from a, 4 to 7
-//   from b FromF16(), PackF16(), PackBf16() HasCasts(format), and then Encode4() and Decode4(),
-//   saturating kE4m3, kE5m2                the formats that its matrix unit takes
+//   Permute<kSelector>(a, b)    each nibble picks a byte: 0 to 3 from a, 4 to 7 from b
+//   FromF16(), PackF16(), PackBf16()
+//   HasCasts(format)            if so, it has Encode4(), which saturates, and Decode4()
+//   kE4m3, kE5m2                the formats that its matrix unit takes
+//   Accumulates()               how that adds floats, for the host
 //
 // Both vendors' matrix instructions are presented as one: a 16 x 16 tile, whose two operands are
 // stored along K. A lane holds kRows rows of each, Row(lane, r), and one quarter of the depth,
@@ -30,9 +31,11 @@
 #define MUSTER_DEVICE __attribute__((device)) __attribute__((always_inline)) inline
 // An array stays in registers only if every index is known at compile time.
 #define MUSTER_UNROLL _Pragma("unroll")
+#define MUSTER_DO_NOT_UNROLL _Pragma("unroll 1")
 #else
 #define MUSTER_DEVICE inline
 #define MUSTER_UNROLL
+#define MUSTER_DO_NOT_UNROLL
 #endif
 
 namespace muster::kernels::gpu {
@@ -51,6 +54,10 @@ inline constexpr int kTile = 16;
 inline constexpr int64_t kOperandAlignment = sizeof(Words<4>);
 
 struct NoSharedMemory {};
+
+// AMD counts the threads along each side of a grid in 32 bits, so blocks are launched in rows of
+// this many. Block() counts through the rows.
+inline constexpr uint32_t kGridWidth = 1 << 21;
 
 }  // namespace muster::kernels::gpu
 

@@ -32,8 +32,9 @@ struct RaiseScales {
     const auto chunk = Chunk<P>::Own(in);
     float values[kChunk];
     chunk.Load(in, values);
-    const int32_t most = GreatestOfLanes<P>(GreatestMagnitudeBits(values), P::kLanes);
-    if (P::Thread() % P::kLanes != 0) return;
+    const int lanes = std::min(Chunk<P>::ThreadsInRow(in.cols), int{P::kLanes});
+    const int32_t most = GreatestOfLanes<P>(GreatestMagnitudeBits(values), lanes);
+    if (chunk.count == 0 || P::Thread() % lanes != 0) return;
     auto* scale = reinterpret_cast<int32_t*>(&ScaleOfRow(scales, chunk.row));
     const auto bits = std::bit_cast<int32_t>(ScaleFor(codec, most));
     // A stale read only costs an atomic; without it, every warp would queue on one address.

@@ -1,16 +1,16 @@
-// One function for each instruction of gfx942. emulated/cdna.h mirrors it.
+// One function for each instruction of gfx942 and gfx950, of which only those on fp8 and the MFMAs
+// are missing elsewhere. emulated/cdna.h mirrors it.
 
 #ifndef MUSTER_KERNELS_HIP_CDNA_H_
 #define MUSTER_KERNELS_HIP_CDNA_H_
 
 #include <bit>
 
-#include "kernels/formats/fp8.h"
 #include "kernels/gpu/runtime.h"
 
 namespace muster::kernels::hip {
 
-// AMD calls e4m3fnuz fp8, and e5m2fnuz bf8.
+// AMD calls an architecture's e4m3 format fp8, and its e5m2 format bf8.
 struct Cdna : gpu::CommonInstructions {
   template <typename T>
   using Four = T __attribute__((ext_vector_type(4)));
@@ -31,28 +31,27 @@ struct Cdna : gpu::CommonInstructions {
   }
 
   // In the lower half. Two of these may not write the halves of one register back to back.
-  template <Fp8Format kFormat>
+  template <bool kBf8>
   MUSTER_DEVICE static uint32_t ToFp8x2(float low, float high) {
-    return kFormat == Fp8Format::kE4m3fnuz ? __builtin_amdgcn_cvt_pk_fp8_f32(low, high, 0, false)
-                                           : __builtin_amdgcn_cvt_pk_bf8_f32(low, high, 0, false);
+    return kBf8 ? __builtin_amdgcn_cvt_pk_bf8_f32(low, high, 0, false)
+                : __builtin_amdgcn_cvt_pk_fp8_f32(low, high, 0, false);
   }
 
   // The lowest byte.
-  template <Fp8Format kFormat>
+  template <bool kBf8>
   MUSTER_DEVICE static float FromFp8(uint32_t codes) {
-    return kFormat == Fp8Format::kE4m3fnuz ? __builtin_amdgcn_cvt_f32_fp8(codes, 0)
-                                           : __builtin_amdgcn_cvt_f32_bf8(codes, 0);
+    return kBf8 ? __builtin_amdgcn_cvt_f32_bf8(codes, 0) : __builtin_amdgcn_cvt_f32_fp8(codes, 0);
   }
 
-  template <Fp8Format kA, Fp8Format kB>
+  template <bool kBf8A, bool kBf8B>
   MUSTER_DEVICE static void MfmaFp8(gpu::Words<2> a, gpu::Words<2> b, float (&d)[4]) {
     const auto x = std::bit_cast<int64_t>(a);
     const auto y = std::bit_cast<int64_t>(b);
-    if constexpr (kA == Fp8Format::kE4m3fnuz && kB == kA) {
+    if constexpr (!kBf8A && !kBf8B) {
       Unpack(__builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(x, y, Pack(d), 0, 0, 0), d);
-    } else if constexpr (kA == Fp8Format::kE4m3fnuz) {
+    } else if constexpr (!kBf8A) {
       Unpack(__builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8(x, y, Pack(d), 0, 0, 0), d);
-    } else if constexpr (kB == kA) {
+    } else if constexpr (kBf8B) {
       Unpack(__builtin_amdgcn_mfma_f32_16x16x32_bf8_bf8(x, y, Pack(d), 0, 0, 0), d);
     } else {
       Unpack(__builtin_amdgcn_mfma_f32_16x16x32_bf8_fp8(x, y, Pack(d), 0, 0, 0), d);

@@ -20,7 +20,7 @@ constexpr const char* kUsage =
 Checks fp8 and int4 kernels against their references.
 
   --only PATTERN  only the cases whose names match, such as '*/fp8_matmul/*'
-  --quick         only a few cases, on the first backend: enough to tell a broken device
+  --quick         only a few cases: enough to tell a broken device
   --exhaustive    also cast all 2^32 f32 values; so does MUSTER_KERNELS_EXHAUSTIVE=1
   --list          print the cases' names, and run nothing
   --case NAME     run just this case, and print its metrics
@@ -72,7 +72,9 @@ void KeepQuick(std::vector<const Suite::Test*>& tests) {
   const Backend* first = tests.empty() ? nullptr : tests[0]->backend;
   std::erase_if(tests, [&](const Suite::Test* test) {
     const std::string& name = test->check->name;
-    return test->backend != first ||
+    // A GPU's own fp8 instructions have a backend of their own, such as cuda-wgmma.
+    const bool own = first->device() != nullptr && test->id.starts_with(first->Name() + "-");
+    return (test->backend != first && !own) ||
            !(name == "cast_from_fp8/e4m3fn/f32/every_code" ||
              name == "cast_to_fp8/e4m3fn/saturate/f32_boundaries" ||
              (name.starts_with("fp8_matmul/e4m3") && name.ends_with("_row/f32/exact/3x29x333")) ||

@@ -1,8 +1,11 @@
 """Bad workers and GPUs, and tests that are bad for their workers."""
 
+import os
+import shutil
 import signal
 
 import pytest
+from paths import BIN_DIR
 
 from .project import PYTEST, is_running, wait_for
 from .test_embedded import FAKE_DRIVER
@@ -251,3 +254,20 @@ def test_a_gpu_that_serves_unchecked_says_so_in_each_run_that_uses_it(project, f
         assert run.code == 0 and f"old's t4 serves unchecked: {why}" in run.out, run
     run = project.run_commands("true", keys="on = ['h100']")
     assert run.code == 0 and "unchecked" not in run.out, run
+
+
+def test_a_gpu_for_which_the_program_holds_no_code_is_unchecked_and_not_broken(project, fleet):
+    """The program is the real one, over a stand-in for CUDA that finds no kernel for its GPU."""
+    program = BIN_DIR / "kernels_on_stand_in_cuda"
+    if not program.exists() and not os.environ.get("CI"):
+        pytest.skip("needs nvcc")
+    project.use_lone_muster()
+    shutil.copy(program, project.scratch / "bin/muster-kernels-emulated")
+    fleet.start("--allow-simulated")
+    for name, error in [("missing", "209"), ("broken", "700")]:
+        project.env.update(STAND_IN_SM="100", STAND_IN_ERROR=error)
+        fleet.add_worker(name, "--simulate", "b200")
+    gpus = {name: worker["inventory"]["gpus"][0] for name, worker in fleet.workers().items()}
+    assert "holds no code for sm_100" in gpus["missing"]["unchecked"]
+    assert "error while loading the kernels" in gpus["broken"]["quarantine"]
+    assert not gpus["missing"].get("quarantine") and not gpus["broken"].get("unchecked")

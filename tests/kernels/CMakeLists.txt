@@ -16,3 +16,13 @@ add_dependencies(kernels_tests kernels_reference_filter kernels_weights_filter)
 foreach(target kernels_tests kernels_reference_filter kernels_weights_filter)
   target_compile_options(${target} PRIVATE -Wall -Wextra -ffp-contract=off $<$<CONFIG:Release>:-O1>)
 endforeach()
+
+if(TARGET muster_kernels_cuda)
+  find_package(CUDAToolkit REQUIRED)
+  add_executable(kernels_on_stand_in_cuda stand_in_cuda.cc ../../kernels/cuda/main.cc)
+  target_link_libraries(kernels_on_stand_in_cuda
+    PRIVATE muster_kernels_cuda muster_kernels_validate CUDA::toolkit)
+  foreach(name GetDeviceCount GetDevice GetDeviceProperties GetDeviceProperties_v2 FuncGetAttributes)
+    target_link_options(kernels_on_stand_in_cuda PRIVATE LINKER:--wrap=cuda${name})
+  endforeach()
+endif()

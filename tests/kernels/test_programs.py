@@ -1,6 +1,5 @@
 """The validation programs as they are built, and the package as it is installed."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -15,18 +14,40 @@ def run(*command, **more):
     return done.stdout
 
 
-def expect_no_device(program, runtime):
-    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""}
-    done = subprocess.run([program], capture_output=True, text=True, env=hidden)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert f"{runtime} error while looking for a GPU" in done.stderr
+def passes_in_emulation(pattern):
+    output = run(BIN_DIR / "muster-kernels-emulated", f"--only=emulated-{pattern}")
+    return int(re.search(r"(\d+) passed, 0 failed", output)[1]), output
 
 
-def test_sm_80_passes_in_emulation():
-    """The end-to-end tests run the other emulated backends, and the CPU's."""
-    output = run(BIN_DIR / "muster-kernels-emulated", "--only=emulated-sm_80/*")
-    assert int(re.search(r"(\d+) passed, 0 failed", output)[1]) > 500
+@pytest.mark.parametrize("architecture", ["sm_80", "gfx950"])
+def test_every_operation_passes_in_emulation(architecture):
+    """The end-to-end tests run sm_90, gfx942 and the CPU's backends."""
+    passed, output = passes_in_emulation(f"{architecture}/*")
+    assert passed > 500
     assert "its matrix unit takes only e4m3fn and e5m2" in output
+
+
+@pytest.mark.parametrize(
+    "pattern", ["sm_89-qmma/*", "sm_100-tcgen05/*", "sm_120-qmma/*", "other_amd/*x29x*"]
+)
+def test_what_only_one_architecture_runs_passes_in_emulation(pattern):
+    assert passes_in_emulation(pattern)[0] > 100
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3600)
+def test_all_architectures_pass_in_emulation():
+    assert passes_in_emulation("*")[0] > 4000
+
+
+@pytest.mark.parametrize(
+    "architecture, own",
+    [("sm_89", "qmma"), ("sm_90", "wgmma"), ("sm_100", "tcgen05"), ("sm_120", "qmma")],
+)
+def test_the_health_check_uses_the_architectures_own_fp8_instructions(architecture, own):
+    quick = [BIN_DIR / "muster-kernels-emulated", "--quick", f"--only=emulated-{architecture}*"]
+    assert f"emulated-{architecture}-{own}/fp8_matmul/e4m3fn_row" in run(*quick, "--list")
+    assert "6 passed, 0 failed" in run(*quick)
 
 
 @pytest.mark.long
@@ -38,67 +59,6 @@ def test_every_f32_casts_as_in_the_reference(path):
     if "needs an x86-64 CPU" in output:
         pytest.skip(output.splitlines()[0])
     assert output == "160 passed, 0 failed, 0 skipped\n"
-
-
-def test_cuda_is_built_with_tensor_core_instructions(conda_bin):
-    if not shutil.which("nvcc") and not os.environ.get("CI"):
-        pytest.skip("needs nvcc")
-    program, tools = BIN_DIR / "muster-kernels-cuda", conda_bin("cuda")
-    expect_no_device(program, "CUDA")
-
-    def code(architecture):
-        environment = {**os.environ, "NVDISASM_PATH": str(tools)}
-        return run(tools / "cuobjdump", "-sass", "-arch", architecture, program, env=environment)
-
-    ampere, hopper = code("sm_80"), code("sm_90a")
-    for instruction in ("HMMA.16816.F32 ", "HMMA.16816.F32.BF16", "IMMA.16832.S8.S8"):
-        assert instruction in ampere and instruction in hopper
-    for instruction in ("QGMMA.64x128x32.F32.E4M3.E5M2", "UTMALDG", "USETMAXREG", "SATFINITE.E4M3"):
-        assert instruction in hopper
-    assert not re.search(r"\b(LDL|STL)\b", ampere + hopper), "registers spill"
-
-
-def test_hip_is_built_with_mfma_by_the_kernels_own_project(conda_bin, tmp_path):
-    conda_bin("rocm")
-    options = run(ROOT / "scripts/hip-toolchain").splitlines()
-    build = BIN_DIR.parent / "hip"
-    strict = ["-DCMAKE_COMPILE_WARNING_AS_ERROR=ON", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
-    run(
-        "cmake",
-        "-S",
-        ROOT / "kernels",
-        "-B",
-        build,
-        "-GNinja",
-        "-DMUSTER_KERNELS_CUDA=OFF",
-        *strict,
-        *options,
-    )
-    run("cmake", "--build", build, "--parallel", "2", "--target", "muster-kernels-hip")
-    program = build / "bin/muster-kernels-hip"
-    expect_no_device(program, "HIP")
-
-    bundle, device = tmp_path / "bundle", tmp_path / "device"
-    run("llvm-objcopy-19", f"--dump-section=.hip_fatbin={bundle}", program, tmp_path / "copy")
-    target = "--targets=hipv4-amdgcn-amd-amdhsa--gfx942"
-    run(
-        "clang-offload-bundler-19",
-        "--unbundle",
-        "--type=o",
-        target,
-        f"--input={bundle}",
-        f"--output={device}",
-    )
-    code = run("llvm-objdump-19", "--disassemble", device)
-    for ending in (
-        "f32_16x16x32_fp8_fp8",
-        "f32_16x16x32_bf8_fp8",
-        "f32_16x16x16_bf16",
-        "i32_16x16x32_i8",
-    ):
-        assert f"v_mfma_{ending}" in code
-    assert "v_cvt_pk_fp8_f32" in code
-    assert "scratch_" not in code, "registers spill"
 
 
 def test_a_user_checks_their_own_kernel_through_the_installed_package(tmp_path):

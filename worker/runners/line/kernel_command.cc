@@ -10,7 +10,10 @@
 namespace muster {
 
 std::string KernelTarget(const std::string& architecture) {
-  if (architecture == "sm_90" || architecture == "gfx942") return architecture;
+  if (RE2::FullMatch(architecture, "sm_89|sm_90|gfx942|gfx950")) return architecture;
+  if (RE2::FullMatch(architecture, "sm_10[03]")) return "sm_100";
+  if (RE2::FullMatch(architecture, R"(sm_12\d)")) return "sm_120";
+  if (architecture.starts_with("gfx")) return "other_amd";
   return RE2::FullMatch(architecture, R"(sm_(8\d|\d{3}))") ? "sm_80" : "";
 }
 

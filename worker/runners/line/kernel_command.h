@@ -13,7 +13,8 @@ namespace muster {
 absl::StatusOr<std::vector<std::string>> KernelCommand(const v1::Hardware& hardware,
                                                        const std::string& folder,
                                                        const std::string& directory);
-// The build of the kernels that a GPU of this architecture would run; empty if there is none.
+// The build of the kernels that a GPU of this architecture would run; empty if there can be none.
+// Whether a program holds that build is for the program to say.
 std::string KernelTarget(const std::string& architecture);
 
 }  // namespace muster

@@ -1,0 +1,13 @@
+// Compiled for sm_89 and sm_120 alone.
+
+#include "kernels/cuda/ptx.h"
+#include "kernels/cuda/qmma_matmul.h"
+#include "kernels/cuda/special_backends.h"
+
+namespace muster::kernels::cuda {
+
+std::unique_ptr<Backend> MakeQmmaBackend(const gpu::Stream& stream, int architecture) {
+  return std::make_unique<QmmaBackend<Ptx, gpu::Stream>>("cuda-qmma", stream, architecture);
+}
+
+}  // namespace muster::kernels::cuda

@@ -1,0 +1,16 @@
+// Compiled for sm_100a and sm_103a alone.
+
+#include "kernels/cuda/blackwell.h"
+#include "kernels/cuda/platform.h"
+#include "kernels/cuda/ptx.h"
+#include "kernels/cuda/special_backends.h"
+#include "kernels/cuda/tcgen05_matmul.h"
+
+namespace muster::kernels::cuda {
+
+std::unique_ptr<Backend> MakeTcgen05Backend(const gpu::Stream& stream) {
+  return std::make_unique<Tcgen05Backend<Platform<Ptx>, Blackwell, gpu::Stream>>("cuda-tcgen05",
+                                                                                 stream);
+}
+
+}  // namespace muster::kernels::cuda
