@@ -19,6 +19,7 @@ struct BlockMatrix {
   int64_t cols;        // In elements. The columns and strides of the two views are in bytes.
   Matrix<Byte> codes;  // rows x format.CodeBytes(cols)
   // format.ScaleRows(rows) x format.ScaleBytes(cols). Each row is aligned to the size of a scale.
+  // If they are column-major, whole scales are transposed, and whole bytes of the codes.
   Matrix<Byte> scales;
   // Empty, which stands for 1; or just one, if TakesTensorScale. It is an input even to the
   // quantiser. Like all the rest it is in the backend's memory.
@@ -76,7 +77,7 @@ struct GroupedMatmulArgs {
     return end < begin ? begin : end > out.rows ? out.rows : end;
   }
 
-  // The N x K matrix of one group.
+  // The N x K matrix of one group, if B is row-major.
   constexpr BlockOperand BOf(int64_t group) const {
     const int64_t n = out.cols;
     const int64_t scale_rows = b.format.ScaleRows(n);
@@ -93,12 +94,14 @@ Status CheckArguments(const QuantizeBlocksArgs& args, Alignments alignments);
 Status CheckArguments(const BlockMatmulArgs& args, Alignments alignments);
 Status CheckArguments(const GroupedMatmulArgs& args, Alignments alignments);
 
-// Needs::formats has those of the element formats that are fp8 ones.
+// Needs::blocks has the formats, and Needs::formats has those of the element formats that are fp8
+// ones.
 Needs NeedsOf(const QuantizeBlocksArgs& args);
 Needs NeedsOf(const BlockMatmulArgs& args);
 Needs NeedsOf(const GroupedMatmulArgs& args);
 
-// The same before there are arguments. A quantiser has one format, and a matmul those of A and B.
+// The same before there are arguments. A quantiser has one format and no shape, and a matmul those
+// of A and B.
 Needs BlockNeeds(Operation operation, std::span<const BlockFormat> formats, Shape shape = {},
                  FloatType out = FloatType::kF32);
 

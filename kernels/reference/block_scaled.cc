@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <iterator>
 #include <limits>
 
 #include "kernels/reference/casts.h"
@@ -28,18 +29,6 @@ const std::vector<float>& Ladder(ElementFormat format) {
     return all;
   }();
   return ladders[static_cast<size_t>(format)];
-}
-
-// FromElement of every byte, since large operands would spend most of their time in it.
-const std::array<float, 256>& ValuesOfCodes(ElementFormat format) {
-  static const auto tables = [] {
-    std::array<std::array<float, 256>, kElementSpecs.size()> all = {};
-    for (size_t i = 0; i < all.size(); ++i) {
-      for (int code = 0; code < 256; ++code) all[i][code] = FromElement(kElementFormats[i], code);
-    }
-    return all;
-  }();
-  return tables[static_cast<size_t>(format)];
 }
 
 float TensorScale(const BlockOperand& matrix) {
@@ -88,22 +77,54 @@ void QuantizeBlock(const QuantizeBlocksArgs& args, int64_t block_row, int64_t bl
   });
 }
 
-// Appends the results of A's rows from `begin` up to `end`.
-void MultiplyRows(const BlockOperand& a, int64_t begin, int64_t end, const BlockOperand& b,
-                  std::vector<Dot>& out) {
-  if (begin == end) return;
+// What each byte stands for as a code. Large operands would spend most of their time decoding.
+using CodeTable = std::array<double, 256>;
+
+const CodeTable& ValuesOfCodes(ElementFormat format) {
+  static const auto tables = [] {
+    std::array<CodeTable, kElementSpecs.size()> all = {};
+    for (size_t i = 0; i < all.size(); ++i) {
+      for (int code = 0; code < 256; ++code) all[i][code] = FromElement(kElementFormats[i], code);
+    }
+    return all;
+  }();
+  return tables[static_cast<size_t>(format)];
+}
+
+CodeTable CountedMagnitudes(ElementFormat format, Subnormals subnormals) {
+  const double least_normal = std::ldexp(1.0, 1 - Spec(format).bias);
+  CodeTable table = ValuesOfCodes(format);
+  for (double& value : table) value = CountedMagnitude(subnormals, value, least_normal);
+  return table;
+}
+
+void ScaleRow(const BlockOperand& matrix, const CodeTable& table, int64_t row, double* values) {
+  const BlockFormat& format = matrix.format;
+  for (int64_t first = 0; first < matrix.cols; first += format.block_cols) {
+    const double scale = double{TensorScale(matrix)} *
+                         ScaleAt(matrix, row / format.block_rows, first / format.block_cols);
+    for (int64_t col = first; col < std::min(matrix.cols, first + format.block_cols); ++col) {
+      values[col] = table[CodeAt(matrix, row, col)] * scale;
+    }
+  }
+}
+
+// The results of A's rows from `begin` up to `end`.
+std::vector<Dot> Multiply(const BlockOperand& a, const CodeTable& a_table, int64_t begin,
+                          int64_t end, const BlockOperand& b, const CodeTable& b_table) {
+  const int64_t m = end - begin;
   const int64_t n = b.rows();
   const int64_t k = a.cols;
-  std::vector<double> a_values((end - begin) * k);
-  for (int64_t row = begin; row < end; ++row) {
-    DequantizeRow(a, row, a_values.data() + (row - begin) * k);
-  }
+  std::vector<Dot> out(m * n);
+  if (out.empty()) return out;
+  std::vector<double> a_values(m * k);
+  for (int64_t row = 0; row < m; ++row)
+    ScaleRow(a, a_table, begin + row, a_values.data() + row * k);
   std::vector<double> b_row(k);
-  out.resize(end * n);
   for (int64_t col = 0; col < n; ++col) {
-    DequantizeRow(b, col, b_row.data());
-    for (int64_t row = begin; row < end; ++row) {
-      const double* a_row = a_values.data() + (row - begin) * k;
+    ScaleRow(b, b_table, col, b_row.data());
+    for (int64_t row = 0; row < m; ++row) {
+      const double* a_row = a_values.data() + row * k;
       double value = 0;
       double magnitude = 0;
 #pragma omp simd reduction(+ : value, magnitude)
@@ -114,6 +135,19 @@ void MultiplyRows(const BlockOperand& a, int64_t begin, int64_t end, const Block
       out[row * n + col] = {value, magnitude};
     }
   }
+  return out;
+}
+
+std::vector<Dot> MultiplyRows(const BlockOperand& a, int64_t begin, int64_t end,
+                              const BlockOperand& b, Subnormals subnormals) {
+  const ElementFormat of_a = a.format.element;
+  const ElementFormat of_b = b.format.element;
+  std::vector<Dot> out = Multiply(a, ValuesOfCodes(of_a), begin, end, b, ValuesOfCodes(of_b));
+  if (subnormals == Subnormals::kAsTheyAre) return out;
+  const std::vector<Dot> counted = Multiply(a, CountedMagnitudes(of_a, subnormals), begin, end, b,
+                                            CountedMagnitudes(of_b, subnormals));
+  for (size_t i = 0; i < out.size(); ++i) out[i].magnitude = counted[i].magnitude;
+  return out;
 }
 
 }  // namespace
@@ -183,15 +217,7 @@ double Dequantize(const BlockOperand& matrix, int64_t row, int64_t col) {
 }
 
 void DequantizeRow(const BlockOperand& matrix, int64_t row, double* values) {
-  const BlockFormat& format = matrix.format;
-  const std::array<float, 256>& elements = ValuesOfCodes(format.element);
-  for (int64_t first = 0; first < matrix.cols; first += format.block_cols) {
-    const double scale = double{TensorScale(matrix)} *
-                         ScaleAt(matrix, row / format.block_rows, first / format.block_cols);
-    for (int64_t col = first; col < std::min(matrix.cols, first + format.block_cols); ++col) {
-      values[col] = elements[CodeAt(matrix, row, col)] * scale;
-    }
-  }
+  ScaleRow(matrix, ValuesOfCodes(matrix.format.element), row, values);
 }
 
 void QuantizeBlocks(const QuantizeBlocksArgs& args) {
@@ -203,13 +229,11 @@ void QuantizeBlocks(const QuantizeBlocksArgs& args) {
   }
 }
 
-std::vector<Dot> Matmul(const BlockMatmulArgs& args) {
-  std::vector<Dot> out;
-  MultiplyRows(args.a, 0, args.a.rows(), args.b, out);
-  return out;
+std::vector<Dot> Matmul(const BlockMatmulArgs& args, Subnormals subnormals) {
+  return MultiplyRows(args.a, 0, args.a.rows(), args.b, subnormals);
 }
 
-std::vector<Dot> Matmul(const GroupedMatmulArgs& args) {
+std::vector<Dot> Matmul(const GroupedMatmulArgs& args, Subnormals subnormals) {
   std::vector<Dot> out;
   const int64_t n = args.out.cols;
   const int64_t scale_rows = args.b.format.ScaleRows(n);
@@ -222,7 +246,7 @@ std::vector<Dot> Matmul(const GroupedMatmulArgs& args) {
     b.codes.rows = n;
     b.scales.data += group * scale_rows * b.scales.stride;
     if (b.tensor_scale.size() > 1) b.tensor_scale = b.tensor_scale.subspan(group);
-    MultiplyRows(args.a, begin, end, b, out);
+    std::ranges::copy(MultiplyRows(args.a, begin, end, b, subnormals), std::back_inserter(out));
     begin = end;
   }
   return out;

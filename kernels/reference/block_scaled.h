@@ -33,9 +33,11 @@ void DequantizeRow(const BlockOperand& matrix, int64_t row, double* values);
 void QuantizeBlocks(const QuantizeBlocksArgs& args);
 
 // The M x N results, row by row. `out` is not touched.
-std::vector<Dot> Matmul(const BlockMatmulArgs& args);
+std::vector<Dot> Matmul(const BlockMatmulArgs& args,
+                        Subnormals subnormals = Subnormals::kAsTheyAre);
 // The same, but only of the rows before the last group's end.
-std::vector<Dot> Matmul(const GroupedMatmulArgs& args);
+std::vector<Dot> Matmul(const GroupedMatmulArgs& args,
+                        Subnormals subnormals = Subnormals::kAsTheyAre);
 
 }  // namespace muster::kernels::reference
 

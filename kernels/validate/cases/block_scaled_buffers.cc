@@ -15,7 +15,7 @@ auto AsBytes(Matrix<T> matrix) {
   using Byte = std::conditional_t<std::is_const_v<T>, const uint8_t, uint8_t>;
   constexpr int64_t kSize = sizeof(T);
   return Matrix<Byte>{reinterpret_cast<Byte*>(matrix.data), matrix.rows, matrix.cols * kSize,
-                      matrix.stride * kSize};
+                      matrix.stride * kSize, matrix.column_major};
 }
 
 }  // namespace
@@ -24,7 +24,7 @@ BlockBuffers::BlockBuffers(const BlockFormat& format, int64_t matrices, int64_t 
                            int64_t alignment, std::span<const float> tensor_scale)
     : format_(format),
       cols_(cols),
-      codes_("codes", matrices * rows, format.CodeBytes(cols), alignment),
+      codes_(format.element, matrices * rows, format.CodeBytes(cols), alignment),
       scales_(MakeScales(format.scale, matrices * format.ScaleRows(rows), format.ScaleCols(cols))),
       tensor_scale_("tensor_scale", 1, std::ssize(tensor_scale)) {
   tensor_scale_.Fill([&](int64_t, int64_t i) { return tensor_scale[i]; });

@@ -26,6 +26,12 @@ inline constexpr auto kUnlistedRecipes = [] {
   });
 }();
 
+// Shapes, groups and layouts depend little on the element, so these stand for their kinds.
+constexpr bool IsRepresentative(const BlockRecipe& recipe) {
+  return recipe.name == "e4m3fn_128x128" || recipe.name == "e4m3fnuz_128x128" ||
+         recipe.name == "mxfp8_e4m3" || recipe.name == "nvfp4";
+}
+
 // The memory of a BlockMatrix, or of several that lie one below the other.
 class BlockBuffers {
  public:
@@ -42,11 +48,21 @@ class BlockBuffers {
   const GuardedBytes& scales() const;
 
  private:
+  class CodeBuffer : public Buffer<uint8_t> {
+   public:
+    CodeBuffer(ElementFormat format, int64_t rows, int64_t bytes, int64_t alignment)
+        : Buffer("codes", rows, bytes, alignment), fp8_(Spec(format).fp8) {}
+    uint8_t NanByte() const override { return fp8_ ? Spec(*fp8_).nan : Buffer::NanByte(); }
+
+   private:
+    std::optional<Fp8Format> fp8_;
+  };
+
   std::span<const float> TensorScale(Stage& on) const;
 
   BlockFormat format_;
   int64_t cols_;
-  Buffer<uint8_t> codes_;
+  CodeBuffer codes_;
   std::variant<Buffer<float>, Fp8Buffer> scales_;
   Buffer<float> tensor_scale_;
 };

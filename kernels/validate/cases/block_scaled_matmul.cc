@@ -31,48 +31,81 @@ struct Output {
   bool aligned = false;  // More than the backend asks for.
 };
 
-void Check(Trial& trial, const OperandsSetup& setup, Output output,
-           const std::optional<Groups>& groups) {
-  const Alignments alignments = trial.backend().alignments();
-  const BlockOperands operands = MakeOperands(trial.random(), setup, alignments.operands);
-  FloatBuffer out("out", output.type, setup.shape.m, setup.shape.n,
-                  std::max(alignments.epilogue, output.aligned ? kVectorAlignment : 1));
-  const auto run = [&](Operation operation, const auto& args) {
-    Stage host;
-    const std::vector<reference::Dot> expected = reference::Matmul(args(host));
-    if (!trial.Run(args)) return;
-    if (IsExact(setup.pattern)) return ExpectExact(trial, expected, out);
-    ExpectWithinBound(trial, operation, setup.shape.k, expected, out);
-  };
-  if (!groups) {
-    return run(Operation::kBlockMatmul, [&](Stage& on) {
-      return BlockMatmulArgs{operands.a.In(on), operands.b.In(on), on.Out(out)};
-    });
-  }
-  Buffer<int32_t> ends("ends", 1, setup.groups);
-  ends.Fill([&](int64_t, int64_t group) { return groups->ends[group]; });
-  run(Operation::kGroupedMatmul, [&](Stage& on) {
-    return GroupedMatmulArgs{operands.a.In(on), operands.b.In(on), FirstRow(on.In(ends)),
-                             on.Out(out)};
-  });
+void Compare(Trial& trial, Operation operation, const OperandsSetup& setup,
+             std::span<const reference::Dot> expected, const FloatBuffer& out) {
+  if (IsExact(setup.pattern)) return ExpectExact(trial, expected, out);
+  ExpectWithinBound(trial, operation, setup.shape.k, expected, out);
 }
 
-void Add(std::vector<Case>& cases, const Pair& pair, BlockPattern pattern, Shape shape,
-         Output output = {}, const std::optional<Groups>& groups = {}) {
-  OperandsSetup setup = {pattern, pair.a.format, pair.b.format, shape};
+void CheckPlain(Trial& trial, const OperandsSetup& setup, const BlockOperands& operands,
+                FloatBuffer& out) {
+  constexpr Operation kOperation = Operation::kBlockMatmul;
+  const auto args = [&](Stage& on) {
+    return BlockMatmulArgs{operands.a.In(on), operands.b.In(on), on.Out(out)};
+  };
+  Stage host;
+  const std::vector<reference::Dot> expected =
+      reference::Matmul(args(host), trial.backend().accumulation(kOperation).subnormals);
+  if (trial.Run(args)) Compare(trial, kOperation, setup, expected, out);
+}
+
+void CheckGrouped(Trial& trial, const OperandsSetup& setup, const BlockOperands& operands,
+                  const Groups& groups, FloatBuffer& out) {
+  constexpr Operation kOperation = Operation::kGroupedMatmul;
+  // The multiple that a backend wants of M holds for each group.
+  Buffer<int32_t> ends("ends", 1, setup.groups);
+  int64_t used = 0;
+  ends.Fill([&](int64_t, int64_t group) {
+    int64_t end = groups.ends[group];
+    if (end > 0 && end <= groups.rows) end = RoundUp(end, trial.limits().multiples.m);
+    used = std::clamp(end, used, out.rows());
+    return static_cast<int32_t>(end);
+  });
+  out.set_specified_rows(used);
+  const auto args = [&](Stage& on) {
+    return GroupedMatmulArgs{operands.a.In(on), operands.b.In(on), FirstRow(on.In(ends)),
+                             on.Out(out)};
+  };
+  Stage host;
+  const std::vector<reference::Dot> expected =
+      reference::Matmul(args(host), trial.backend().accumulation(kOperation).subnormals);
+  if (!trial.Run(args)) return;
+  FloatBuffer specified("out", out.type(), used, out.cols());
+  for (int64_t row = 0; row < used; ++row) {
+    std::ranges::copy(out.RowBytes(row), specified.RowBytes(row).begin());
+  }
+  Compare(trial, kOperation, setup, expected, specified);
+}
+
+void Check(Trial& trial, BlockPattern pattern, const Needs& needs, bool aligned,
+           const std::optional<Groups>& groups) {
+  OperandsSetup setup = {pattern, needs.blocks[0], needs.blocks[1], needs.shape};
   if (groups) {
     setup.groups = std::ssize(groups->ends);
     setup.share_tensor_scale = groups->share_tensor_scale;
   }
+  const Alignments alignments = trial.backend().alignments();
+  const BlockOperands operands = MakeOperands(trial.random(), setup, alignments.operands);
+  FloatBuffer out("out", needs.out, needs.shape.m, needs.shape.n,
+                  std::max(alignments.epilogue, aligned ? kVectorAlignment : 1));
+  if (groups) return CheckGrouped(trial, setup, operands, *groups, out);
+  CheckPlain(trial, setup, operands, out);
+}
+
+void Add(std::vector<Case>& cases, const Pair& pair, BlockPattern pattern, Shape shape,
+         Output output = {}, const std::optional<Groups>& groups = {}) {
   const Operation operation = groups ? Operation::kGroupedMatmul : Operation::kBlockMatmul;
+  Needs needs = BlockNeeds(operation, std::array{pair.a.format, pair.b.format}, shape, output.type);
+  needs.non_finite = pattern == kNonFinite || pattern == kNanScales;
   // There are many formats, so emulation gets less of each than TierOf would give it.
-  const bool large = std::max<int64_t>(shape.m, 16 * setup.groups) * shape.n * shape.k > 1 << 22;
+  const int64_t tiled_rows = std::max(shape.m, 16 * (groups ? std::ssize(groups->ends) : 1));
+  const bool large = tiled_rows * shape.n * shape.k > 1 << 22;
   cases.push_back(
       {Concat(groups ? "grouped_matmul/" : "block_matmul/", pair.a.name, "-", pair.b.name, "/",
               NameOf(output.type), output.aligned ? "_aligned/" : "/", NameOf(pattern), "/",
               groups ? Concat(groups->name, "/") : "", NameOf(shape)),
-       BlockNeeds(operation, std::array{setup.a, setup.b}, shape, output.type),
-       [=](Trial& trial) { Check(trial, setup, output, groups); },
+       needs,
+       [=](Trial& trial) { Check(trial, pattern, trial.Fit(needs), output.aligned, groups); },
        large ? Tier::kLarge : Tier::kSmall});
 }
 
@@ -114,7 +147,7 @@ void AddUsualPair(std::vector<Case>& cases, const Pair& pair) {
   const BlockFormat& format = pair.b.format;
   const int64_t n = RaggedRows(pair.b);
   std::vector patterns = {kFarScales, kNonFinite, kBell, kPositive, kAnyFinite, kSubnormal};
-  if (format.scale != ScaleFormat::kE8m0fnu) patterns.push_back(kSignedScales);
+  patterns.push_back(format.scale == ScaleFormat::kE8m0fnu ? kNanScales : kSignedScales);
   if (Spec(format.element).bits < 8) patterns.push_back(kSpareBits);
   // Kernels change strategy with M, so each pattern meets few rows and several.
   for (const BlockPattern pattern : patterns) {
@@ -136,6 +169,11 @@ void AddShapes(std::vector<Case>& cases, const Pair& pair) {
                               {2, 9, 8191}, {259, 25, 33}, {17, 390, 17}, {70, 67, 531}};
   for (const Shape& shape : kEdges) Add(cases, pair, kExact, shape);
   Add(cases, pair, kBell, {21, 19, 150}, {kBf16});
+  Add(cases, pair, kExact, {9, RaggedRows(pair.b), 165});
+  RepeatUnderAllConditions(cases);
+  // A kernel for few rows is often another kernel.
+  Add(cases, pair, kExact, {3, 7, 165});
+  RepeatUnderAllConditions(cases);
   // Long sums of one sign, which an accumulator that is narrower than f32 cannot hold.
   for (const int64_t m : {1, 16}) Add(cases, pair, kPositive, {m, 16, 4096});
   // Many tiles and a deep K, in which a stale stage of a pipeline shows.
@@ -156,6 +194,8 @@ void AddGroups(std::vector<Case>& cases, const Pair& pair) {
       {"all_empty", {0, 0, 0}},
       {"one", {9}},
       {"empty_first_and_last", {0, 0, 9, 12, 12}},
+      {"rows_to_spare", {4, 4, 11}, 30},
+      {"only_rows_to_spare", {0, 0}, 6},
       {"tall", {131, 131, 201}},
       {"ends_out_of_order", {-3, 7, 4, 13, 1000, INT32_MAX, INT32_MIN}, 20},
       many,
@@ -167,6 +207,8 @@ void AddGroups(std::vector<Case>& cases, const Pair& pair) {
   Add(cases, pair, kExact, {three.rows, 11, 0}, {}, three);
   Add(cases, pair, kNonFinite, {three.rows, 11, k}, {}, three);
   Add(cases, pair, kPositive, {three.rows, 11, kRaggedDepth}, {kF16}, three);
+  Add(cases, pair, kExact, {three.rows, 11, k}, {}, three);
+  RepeatUnderAllConditions(cases);
   if (TakesTensorScale(pair.b.format.scale)) {
     three.name = "one_tensor_scale";
     three.share_tensor_scale = true;
@@ -203,11 +245,8 @@ void AddBlockMatmulCases(std::vector<Case>& cases) {
       if (GoTogether(a.format, b.format)) AddOtherPair(cases, {a, b});
     }
   }
-  // Shapes and groups depend little on the element, so one format of each kind stands for it.
   for (const BlockRecipe& b : formats) {
-    constexpr std::string_view kKinds[] = {"e4m3fn_128x128", "e4m3fnuz_128x128", "mxfp8_e4m3",
-                                           "nvfp4"};
-    if (std::ranges::count(kKinds, b.name) == 0) continue;
+    if (!IsRepresentative(b)) continue;
     AddShapes(cases, UsualPair(b));
     AddGroups(cases, UsualPair(b));
   }

@@ -14,7 +14,10 @@ using enum BlockPattern;
 using reference::Largest;
 
 uint8_t DrawCode(Random& random, BlockPattern pattern, ElementFormat format) {
-  if (IsExact(pattern)) return reference::ToElement(format, static_cast<float>(random.Int(-4, 4)));
+  if (IsExact(pattern)) {
+    const int integer = random.Int(pattern == kNanScales ? 1 : -4, 4);
+    return reference::ToElement(format, static_cast<float>(integer));
+  }
   if (pattern == kBell) return reference::ToElement(format, Largest(format) * random.Bell());
   if (pattern == kPositive) {
     return reference::ToElement(format, Largest(format) * random.Uniform(0, 1));
@@ -87,29 +90,33 @@ std::vector<int> DrawShifts(Random& random, const OperandsSetup& setup) {
   return shifts;
 }
 
-// In a few rows only, since they must reach those rows' outputs and no others.
-void PlantNonFinite(Random& random, const BlockMatrix<uint8_t>& matrix, int64_t scale_cols) {
-  if (matrix.codes.empty()) return;
-  const auto any = [&](int64_t count) { return random.Int(0, static_cast<int>(count) - 1); };
-  for (int64_t row = 1; row < matrix.scales.rows; row += 7) {
-    reference::SetScale(matrix, row, any(scale_cols), std::numeric_limits<float>::quiet_NaN());
+int64_t AnyBelow(Random& random, int64_t end) { return random.Int(0, static_cast<int>(end) - 1); }
+
+// These go in a few rows only, since they must reach those rows' outputs and no others.
+void PlantNanScales(Random& random, const BlockMatrix<uint8_t>& matrix) {
+  for (int64_t row = 1; row < matrix.scales.rows && matrix.cols > 0; row += 7) {
+    const int64_t col = AnyBelow(random, matrix.format.ScaleCols(matrix.cols));
+    reference::SetScale(matrix, row, col, std::numeric_limits<float>::quiet_NaN());
   }
+}
+
+void PlantNonFiniteElements(Random& random, const BlockMatrix<uint8_t>& matrix) {
   const std::optional<Fp8Format> fp8 = Spec(matrix.format.element).fp8;
-  if (!fp8) return;
+  if (!fp8 || matrix.cols == 0) return;
   const uint8_t beyond = OverflowCode(*fp8, Overflow::kNonFinite);
   const std::array<uint8_t, 3> strays = {beyond, static_cast<uint8_t>(beyond | kFp8SignBit),
                                          Spec(*fp8).nan};
   for (int64_t row = 2; row < matrix.rows(); row += 5) {
-    reference::SetCode(matrix, row, any(matrix.cols), strays[row % strays.size()]);
+    reference::SetCode(matrix, row, AnyBelow(random, matrix.cols), strays[row % strays.size()]);
   }
 }
 
 }  // namespace
 
 std::string_view NameOf(BlockPattern pattern) {
-  constexpr std::string_view kNames[] = {"exact",      "far_scales", "signed_scales",
-                                         "spare_bits", "non_finite", "bell",
-                                         "positive",   "any_finite", "subnormal"};
+  constexpr std::string_view kNames[] = {"exact",      "far_scales", "signed_scales", "spare_bits",
+                                         "non_finite", "nan_scales", "bell",          "positive",
+                                         "any_finite", "subnormal"};
   return kNames[static_cast<size_t>(pattern)];
 }
 
@@ -128,7 +135,8 @@ BlockOperands MakeOperands(Random& random, const OperandsSetup& setup, int64_t a
         reference::SetScale(matrix, row, col, std::ldexp(scale, direction * shifts[col]));
       }
     }
-    if (pattern == kNonFinite) PlantNonFinite(random, matrix, std::ssize(shifts));
+    if (pattern == kNonFinite || pattern == kNanScales) PlantNanScales(random, matrix);
+    if (pattern == kNonFinite) PlantNonFiniteElements(random, matrix);
     return buffers;
   };
   return {make(setup.a, 1, setup.shape.m, 1), make(setup.b, setup.groups, setup.shape.n, -1)};

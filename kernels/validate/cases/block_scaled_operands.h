@@ -21,6 +21,8 @@ enum class BlockPattern : uint8_t {
   kSignedScales,  // kExact with negative and zero scales, where the format has them.
   kSpareBits,     // kExact with ones in bits that belong to no code.
   kNonFinite,     // kExact with a few NaN scales, and NaN and infinite elements.
+  // Only the scales, over positive elements. With both signs, an infinite scale gives a NaN too.
+  kNanScales,
 
   // Sums of these are rounded.
   kBell,
@@ -30,7 +32,7 @@ enum class BlockPattern : uint8_t {
 };
 
 std::string_view NameOf(BlockPattern pattern);
-constexpr bool IsExact(BlockPattern pattern) { return pattern <= BlockPattern::kNonFinite; }
+constexpr bool IsExact(BlockPattern pattern) { return pattern <= BlockPattern::kNanScales; }
 
 struct BlockOperands {
   BlockBuffers a;

@@ -3,19 +3,21 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "kernels/concat.h"
+#include "kernels/formats/block_codec.h"
 #include "kernels/reference/block_scaled.h"
 #include "kernels/validate/cases.h"
 #include "kernels/validate/cases/block_scaled_buffers.h"
 #include "kernels/validate/cases/scopes.h"
 #include "kernels/validate/compare.h"
+#include "kernels/validate/quantized.h"
 
 namespace muster::kernels::validate {
 namespace {
 
 using reference::Largest;
-using Limits = std::numeric_limits<float>;
 
 // Its reciprocal is not exact, and its products with ties are.
 constexpr float kTensorScale = 0x1.dp-7F;
@@ -26,6 +28,7 @@ struct Setup {
   int64_t rows;
   int64_t cols;
   std::vector<float> tensor_scale;
+  bool non_finite = false;
 };
 
 // Halfway between two neighbouring codes.
@@ -128,6 +131,37 @@ double EndToEndSqnr(FloatsIn in, const BlockOperand& out) {
   return sqnr.Decibels();
 }
 
+// For a quantiser that chooses scales in its own way.
+Quantized Describe(FloatsIn in, const BlockOperand& out) {
+  const BlockFormat& format = out.format;
+  const double tensor_scale = out.tensor_scale.empty() ? 1 : out.tensor_scale[0];
+  Quantized quantized = {
+      .rows = in.rows,
+      .cols = in.cols,
+      .block_rows = format.block_rows,
+      .block_cols = format.block_cols,
+      .levels = LevelsOf(format.element),
+      .input = [in](int64_t row, int64_t col) { return in.Get(row, col); },
+      .code =
+          [out](int64_t row, int64_t col) {
+            return reference::FromElement(out.format.element, reference::CodeAt(out, row, col));
+          },
+      .scale = [=](int64_t row,
+                   int64_t col) { return tensor_scale * reference::ScaleAt(out, row, col); },
+      .arithmetic = in.type};
+  if (!TakesTensorScale(format.scale)) return quantized;
+  quantized.scale_rounding = 0x1p-4;
+  quantized.least_scale = kLeastE4m3Scale * tensor_scale;
+  // No recipe can avoid clipping what the given tensor's scale puts out of reach.
+  const double reach = tensor_scale * Largest(ElementFormat::kE4m3fn) * Largest(format.element);
+  quantized.input = [in, reach](int64_t row, int64_t col) -> double {
+    const double value = in.Get(row, col);
+    if (std::isnan(reach)) return reach;
+    return std::isfinite(value) ? std::clamp(value, -reach, reach) : value;
+  };
+  return quantized;
+}
+
 void Check(Trial& trial, const Setup& setup, const FillScope& fill) {
   const BlockRecipe& recipe = setup.recipe;
   for (const int64_t alignment : kAlignments) {
@@ -140,6 +174,10 @@ void Check(Trial& trial, const Setup& setup, const FillScope& fill) {
       return QuantizeBlocksArgs{on.In(in), actual.Out(on), recipe.rounding};
     };
     if (!trial.Run(args)) return;
+    if (trial.limits().own_recipe) {
+      ExpectQuantized(trial, Describe(in.Read(), actual.Read()));
+      continue;
+    }
     ExpectSameBits(trial, expected.scales(), actual.scales(),
                    [](int64_t, int64_t) { return "its block's greatest magnitude"; });
     ExpectSameBits(trial, SpecifiedCodes(expected.Read()), SpecifiedCodes(actual.Read()),
@@ -154,11 +192,20 @@ void Check(Trial& trial, const Setup& setup, const FillScope& fill) {
 
 void Add(std::vector<Case>& cases, const std::string& name, const FillScope& fill,
          const Setup& setup) {
-  const Shape shape = {setup.rows, 0, setup.cols};
+  Needs needs = BlockNeeds(Operation::kQuantizeBlocks, std::array{setup.recipe.format});
+  needs.type = setup.type;
+  needs.rounding = setup.recipe.rounding;
+  needs.empty = setup.rows * setup.cols == 0;
+  needs.non_finite = setup.non_finite;
+  const auto body = [=](Trial& trial) {
+    Setup fitted = setup;
+    fitted.type = trial.Fit(needs).type.value_or(setup.type);
+    std::tie(fitted.rows, fitted.cols) = trial.Fit(setup.rows, setup.cols);
+    Check(trial, fitted, fill);
+  };
   cases.push_back({Concat("quantize_blocks/", setup.recipe.name, "/", NameOf(setup.type), "/", name,
                           "/", setup.rows, "x", setup.cols),
-                   BlockNeeds(Operation::kQuantizeBlocks, std::array{setup.recipe.format}, shape),
-                   [=](Trial& trial) { Check(trial, setup, fill); }});
+                   needs, body});
 }
 
 void AddRecipe(std::vector<Case>& cases, const BlockRecipe& recipe, bool listed) {
@@ -174,20 +221,28 @@ void AddRecipe(std::vector<Case>& cases, const BlockRecipe& recipe, bool listed)
   add("edges", EdgeScope, kBf16, format.block_rows + 6, format.block_cols + 51);
   add("ties", Ties(format), kF32, 2, wide);
   add("scale_steps", ScaleSteps(format), kF32, 3, wide);
-  add("extremes", ExtremeScope, kF32, 2, wide);
+  add("zeros", ZerosScope, kBf16, 2, wide);
+  Add(cases, "extremes", ExtremeScope, {recipe, kF32, 2, wide, usual, /*non_finite=*/true});
   if (!listed) return;
   for (const FloatType type : kFloatTypes) add("bell", BellScope, type, 5, 1111);
-  for (const FloatType type : {kBf16, kF16}) add("extremes", ExtremeScope, type, 2, wide);
+  for (const FloatType type : {kBf16, kF16}) {
+    Add(cases, "extremes", ExtremeScope, {recipe, type, 2, wide, usual, /*non_finite=*/true});
+  }
   // Production kernels take only whole blocks.
   add("bell", BellScope, kBf16, std::max<int64_t>(format.block_rows, 32), 256);
   add("bell", BellScope, kF32, 1, 1);
   add("empty", BellScope, kF32, 0, 32);
   add("empty", BellScope, kF32, 3, 0);
+  if (IsRepresentative(recipe)) {
+    add("bell", BellScope, kBf16, format.block_rows + 6, format.block_cols + 39);
+    RepeatUnderAllConditions(cases);
+  }
   if (usual.empty()) return;
   Add(cases, "no_tensor_scale", BellScope, {recipe, kBf16, 7, wide, {}});
-  Add(cases, "least_tensor_scale", ExtremeScope, {recipe, kF32, 7, wide, {0x1p-120F}});
-  Add(cases, "greatest_tensor_scale", ExtremeScope, {recipe, kF32, 7, wide, {0x1p119F}});
-  Add(cases, "nan_tensor_scale", BellScope, {recipe, kF32, 2, wide, {Limits::quiet_NaN()}});
+  Add(cases, "least_tensor_scale", ExtremeScope, {recipe, kF32, 7, wide, {0x1p-120F}, true});
+  Add(cases, "greatest_tensor_scale", ExtremeScope, {recipe, kF32, 7, wide, {0x1p119F}, true});
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  Add(cases, "nan_tensor_scale", BellScope, {recipe, kF32, 2, wide, {nan}, true});
 }
 
 }  // namespace
