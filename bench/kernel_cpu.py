@@ -10,6 +10,7 @@ import time
 from functools import partial
 from typing import Callable
 
+import kernel_block_contests
 import kernel_contests
 import torch
 from kernel_contests import Contest
@@ -88,6 +89,8 @@ def main() -> None:
         kernel_contests.w4a8_matmuls(module, onednn, ROWS),
         kernel_contests.casts(module, onednn, rows=4096),
         kernel_contests.quantizers(module),
+        kernel_block_contests.matmuls(module, ROWS),
+        kernel_block_contests.quantizers(module),
     )
     report(contests, partial(race, module, options.seconds), options)
 

@@ -5,6 +5,8 @@
 
 #include <iostream>
 
+#include "kernels/operations/block_scaled.h"
+
 namespace muster::kernels::bench {
 
 // A dense matrix. `type` is an index into kFloatTypes or kFp8Formats, where either applies.
@@ -48,6 +50,19 @@ bool Run(int64_t backend, const Args& args) {
 Int4Weights Weights(const Tensor* t) {
   return {t[0].Codes(), t[1].As<const Bf16>(), t[2].IfAny<const uint8_t>(),
           2 * t[0].cols / t[1].cols};
+}
+
+// From the letters of its name, which are in the host's memory.
+BlockRecipe Recipe(const Tensor& name) {
+  const auto recipe = FindBlockRecipe({name.As<const char>().data, static_cast<size_t>(name.cols)});
+  return recipe.value_or(BlockRecipe{});  // Every operation refuses that one.
+}
+
+// From a recipe, codes, scales as bytes, and a tensor's scale or none.
+BlockMatrix<uint8_t> Blocks(const Tensor* t) {
+  const BlockFormat format = Recipe(t[0]).format;
+  return {format, t[1].cols * Spec(format.element).codes_per_byte(), t[1].Bytes(), t[2].Bytes(),
+          t[3].Scales()};
 }
 
 }  // namespace
@@ -111,6 +126,14 @@ bool muster_w4a16_matmul(int64_t backend, const Tensor* t) {
 bool muster_w4a8_matmul(int64_t backend, const Tensor* t) {
   return Run(backend,
              W4a8MatmulArgs{t[0].As<const int8_t>(), t[1].Scales(), Weights(t + 2), t[5].Out()});
+}
+
+bool muster_quantize_blocks(int64_t backend, const Tensor* t) {
+  return Run(backend, QuantizeBlocksArgs{t[0].In(), Blocks(t + 1), Recipe(t[1]).rounding});
+}
+
+bool muster_block_matmul(int64_t backend, const Tensor* t) {
+  return Run(backend, BlockMatmulArgs{Blocks(t).AsConst(), Blocks(t + 4).AsConst(), t[8].Out()});
 }
 
 }  // extern "C"
