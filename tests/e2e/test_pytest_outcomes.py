@@ -55,6 +55,21 @@ def test_each_kind_of_report_becomes_one_outcome(project, any_pytest):
     assert run.tests["test_passes"]["properties"] == {"size": "3"}
 
 
+def test_numbers_under_names_that_say_so_become_metrics(project, any_pytest):
+    project.write(
+        "test_a.py",
+        """
+        def test_a(record_property):
+            record_property("metric.gflops", 1.5)
+            record_property("metric.sqnr_db", float("inf"))
+            record_property("metric.unit", "dB")
+        """,
+    )
+    test = project.muster("run", "--", *any_pytest).tests["test_a"]
+    assert test["metrics"]["gflops"] == 1.5 and set(test["metrics"]) == {"gflops", "sqnr_db"}
+    assert test["properties"] == {"metric.unit": "dB"}
+
+
 def test_a_failed_subtest_fails_its_test(project, plugged_pytest):
     project.write(
         "test_a.py",

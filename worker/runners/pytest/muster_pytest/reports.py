@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import pytest
@@ -10,6 +11,8 @@ from .channel import Message
 from .text import MAX_CHARACTERS, clip
 
 _MAX_PROPERTIES = 256
+# A property whose name starts so, and whose value is a number, is a metric.
+_METRIC = "metric."
 # Beyond so many, failures are named as well as shown, and sections get no smaller.
 _MANY_FAILURES = 20
 _MANY_SECTIONS = 40
@@ -69,6 +72,14 @@ def _outcome(reports: list[pytest.TestReport]) -> Message:
     return {"outcome": "not_run", "message": "pytest never called it"}
 
 
+def _json_number(value: float) -> float | str:
+    """The line protocol has strings for what JSON's numbers cannot hold."""
+    try:
+        return float(value) if math.isfinite(value) else str(float(value))
+    except OverflowError:
+        return "inf" if value > 0 else "-inf"
+
+
 def result_of(reports: list[pytest.TestReport]) -> Message:
     # A plugin that reruns a test marks each try that it discards.
     reruns = [i for i, report in enumerate(reports) if str(report.outcome) == "rerun"]
@@ -88,9 +99,16 @@ def result_of(reports: list[pytest.TestReport]) -> Message:
     # Without xdist, pytest-rerunfailures only numbers the tries, and reports none that it discards.
     count = len(reruns) or getattr(reports[-1], "rerun", 0)
     properties: list[tuple[str, object]] = [("reruns", count)] if count else []
-    properties = [*properties, *reports[-1].user_properties][:_MAX_PROPERTIES]
+    metrics: dict[str, float | str] = {}
+    for name, value in reports[-1].user_properties:
+        if str(name).startswith(_METRIC) and isinstance(value, (int, float)):
+            metrics[clip(str(name)[len(_METRIC) :])] = _json_number(value)
+        else:
+            properties.append((name, value))
+    if metrics:
+        result["metrics"] = metrics
     if properties:
         result["properties"] = {
-            clip(str(name)): clip(str(value), 2000) for name, value in properties
+            clip(str(name)): clip(str(value), 2000) for name, value in properties[:_MAX_PROPERTIES]
         }
     return result
