@@ -21,7 +21,7 @@ if(NOT OpenMP_FOUND)
 endif()
 
 set(CMAKE_CXX_EXTENSIONS OFF)
-# The benchmarks load the libraries into Python.
+# muster.kernels and the benchmarks load the libraries into Python.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Bit-exact results need every rounding to be one that the source spells out.
 add_compile_options(
@@ -71,4 +71,5 @@ endif()
 if(MUSTER_KERNELS_HIP)
   include(cmake/Hip.cmake)
 endif()
+include(cmake/Python.cmake)
 include(cmake/Package.cmake)

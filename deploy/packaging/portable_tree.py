@@ -8,6 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from wheel_file import PYTHON_PACKAGE
+
 OLDEST_GLIBC = 28  # 2.28, as the sysroot in scripts/conda-env.
 SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(anl|c|cublasLt|dl|m|pthread|resolv|rt|util)\.so")
 CUDA_PROGRAM = "bin/muster-kernels-cuda"
@@ -41,7 +43,12 @@ def install_portable(prefix: Path, build: Path, tree: Path, libraries: str) -> N
         # After the user's LD_LIBRARY_PATH, which may name their CUDA.
         folders = f"$ORIGIN/../{libraries}:/usr/local/cuda/lib64"
         _run(prefix, "patchelf", "--set-rpath", folders, tree / CUDA_PROGRAM)
-    for path in programs + copies:
+    binding = tree / PYTHON_PACKAGE / "kernels/libmuster_kernels.so"
+    # It shares a process with the user's libraries, so it may bring none of its own.
+    if needed := _needed_libraries(prefix, [binding]):
+        raise SystemExit(f"{binding.name} needs {needed[0].name}, and must need only glibc")
+    _run(prefix, "patchelf", "--remove-rpath", binding)
+    for path in [*programs, *copies, binding]:
         _replace_prefix(prefix, path)
         _check_glibc(prefix, path)
     _copy_licences(prefix, originals, tree / "share/muster/copyright")

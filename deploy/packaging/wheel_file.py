@@ -23,9 +23,12 @@ Summary: Shards test suites across CPU, NVIDIA and AMD workers
 
 # Not lib/muster, as in the archive, since `pip install --target` drops a wheel's lib folder.
 LIBRARIES = "libexec/muster"
+# Where kernels/cmake/Python.cmake installs muster.kernels.
+PYTHON_PACKAGE = "lib/python3/dist-packages/muster"
 # The folders that the wheel takes from the tree, and where it keeps them. The programs themselves
-# are its scripts, so no Python starts before them. Only the metadata goes to site-packages.
+# are its scripts, so no Python starts before them.
 FOLDERS = {
+    PYTHON_PACKAGE: "muster",
     "bin": f"{STEM}.data/scripts",
     LIBRARIES: f"{STEM}.data/data/{LIBRARIES}",
     "share/muster": f"{STEM}.data/data/share/muster",

@@ -57,7 +57,7 @@ def installed(request, project, old, packages):
     return old
 
 
-def test_the_wheel_is_small_and_claims_no_licence_nor_python_package(packages):
+def test_the_wheel_is_small_and_claims_no_licence_nor_the_whole_package_muster(packages):
     wheel = packages["wheel"]
     assert wheel.name.endswith(f"-py3-none-manylinux_2_28_{platform.machine()}.whl")
     assert wheel.stat().st_size < 60e6
@@ -66,7 +66,8 @@ def test_the_wheel_is_small_and_claims_no_licence_nor_python_package(packages):
         (metadata,) = (files.read(name) for name in names if name.endswith("/METADATA"))
         (openssl,) = (files.read(name) for name in names if name.endswith("/copyright/openssl"))
     assert b"Name: muster-fleet\n" in metadata and b"Licen" not in metadata
-    assert {name.split("/")[0].rpartition(".")[2] for name in names} == {"data", "dist-info"}
+    others = [name for name in names if not name.startswith("muster/kernels/")]
+    assert {name.split("/")[0].rpartition(".")[2] for name in others} == {"data", "dist-info"}
     assert b"Apache License" in openssl
 
 
@@ -175,6 +176,19 @@ def test_tls_trusts_the_authorities_of_the_system(
     trust(server, issuer.authority)
     fleet.restart("--config", config)
     assert "there are no runs" in project.muster("runs", "--tls", "--token-file", signed).out
+
+
+def test_the_kernel_cases_are_listed_from_python_under_glibc_228(project, old, packages):
+    install_wheel(project, old, packages["wheel"])
+    project.write(
+        "test_a.py",
+        """
+        from muster.kernels import cases
+        @cases("cast_to_fp8", formats=["e5m2"])
+        def test_cast(x): pass
+        """,
+    )
+    assert "test_cast[e5m2/saturate/every_bf16]" in old.output("python -m pytest --co -q")
 
 
 def test_the_wheel_works_in_a_target_folder(project, old, packages):

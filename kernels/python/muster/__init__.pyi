@@ -1,0 +1,1 @@
+# Tells mypy where the package starts. It is not installed, so muster stays a namespace.

@@ -1,0 +1,87 @@
+"""Calls the user's function with the arguments that it names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import torch
+
+from ._device import Device
+from ._library import Tensor
+from ._operations import Operation
+from ._types import as_integers
+
+_VECTORS = ("bias", "ends", "codebook", "tensor_scale")
+
+
+class Kernel:
+    """Serves the library's calls back, for one case."""
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        operation: Operation,
+        named: Collection[str],
+        device: str,
+    ) -> None:
+        self._function = function
+        self._operation = operation
+        self._named = named
+        self._device = Device(device)
+
+    def serve(self, request: str, tensors: list[Tensor], values: dict[str, Any]) -> None:
+        __tracebackhide__ = True
+        if request != "run":
+            getattr(self._device, request)(*tensors)
+            return
+        for tensor in tensors:
+            name, view = tensor.name.decode(), self._device.view(tensor)
+            values[name] = view.flatten() if name.startswith(_VECTORS) else view
+        self._device.launch(lambda: self._run(values))
+
+    def _run(self, values: Mapping[str, Any]) -> None:
+        __tracebackhide__ = True
+        outputs = {name: values[name] for name in self._operation.outputs.split() if name in values}
+        returned = self._function(**{name: self._argument(name, values) for name in self._named})
+        unwritten = [name for name in outputs if name not in self._named]
+        if not unwritten:
+            return
+        results = list(returned) if isinstance(returned, (tuple, list)) else [returned]
+        results = [result for result in results if result is not None]
+        if len(results) != len(unwritten) or not all(map(torch.is_tensor, results)):
+            names = " and ".join(unwritten)
+            raise TypeError(f"the function must return {names}, or have parameters of those names")
+        for name, result in zip(unwritten, results):
+            _store(name, result, outputs[name])
+
+    def _argument(self, name: str, values: Mapping[str, Any]) -> Any:
+        outputs = self._operation.outputs.split()
+        if name.endswith("dtype"):
+            output = name[: -len("_dtype")]
+            return values[output if output in outputs else outputs[0]].dtype
+        if "packed" in values and "packed" not in outputs:
+            if name == "codes":
+                return torch.stack([values["packed"] & 15, values["packed"] >> 4], -1).flatten(1)
+            if name == "zero_point" and name in values:
+                return values[name] & 15  # The cases put noise in the other bits.
+        value = values.get(name)
+        return tuple(value) if isinstance(value, list) else value
+
+
+def _store(name: str, result: Any, to: Any) -> None:
+    __tracebackhide__ = True
+    result = result.detach()
+    if to.shape[1] == 1 and result.numel() == to.numel():
+        result = result.reshape(to.shape)
+    if result.shape != to.shape:
+        raise AssertionError(f"{name} has the shape {tuple(result.shape)}, not {tuple(to.shape)}")
+    # Any narrower float holds a scale exactly, and so does a byte the code of a type.
+    if name == "scale" and to.dtype == torch.float32 and result.element_size() < 4:
+        result = result.float()
+    as_bytes = (
+        torch.uint8 in (result.dtype, to.dtype) and result.element_size() == to.element_size()
+    )
+    if result.dtype != to.dtype and not as_bytes:
+        raise AssertionError(f"{name} has the type {result.dtype}, not {to.dtype}")
+    as_integers(to).copy_(as_integers(result))
