@@ -49,8 +49,9 @@ class KeptWeights {
   float Dot(const float* a) const {
     std::array<float, 4> sums = {};
     for (size_t first = 0; first < values_.size(); first += sums.size()) {
-      for (size_t i = 0; i < sums.size(); ++i)
+      for (size_t i = 0; i < sums.size(); ++i) {
         sums[i] += a[columns_[first + i]] * values_[first + i];
+      }
     }
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }

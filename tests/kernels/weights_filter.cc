@@ -63,8 +63,9 @@ class Arrays {
   }
 
   void Write() const {
-    for (const std::vector<char>& bytes : outputs_)
+    for (const std::vector<char>& bytes : outputs_) {
       std::cout.write(bytes.data(), std::ssize(bytes));
+    }
   }
 
  private:

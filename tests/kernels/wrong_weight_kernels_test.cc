@@ -152,8 +152,9 @@ struct AffineRecipe {
         const float quotient = r(r(at(i) - r(zero_point - middle * scale)) / scale);
         return static_cast<int>(std::fmin(std::fmax(round(quotient), 0), 15));
       };
-      for (int64_t i = 0; i < args.group_size; i += 2)
+      for (int64_t i = 0; i < args.group_size; i += 2) {
         args.packed(row, (first + i) / 2) = code(i) | code(i + 1) << 4;
+      }
     });
   }
 
@@ -391,8 +392,9 @@ Kernel<QuantizeCodebookArgs> WithFloor(float floor) {
     Visit(out.scales, [&](int64_t row, int64_t block) {
       bool zeros = true;
       const int64_t end = std::min(args.in.cols, (block + 1) * out.block_size);
-      for (int64_t col = block * out.block_size; col < end; ++col)
+      for (int64_t col = block * out.block_size; col < end; ++col) {
         zeros &= args.in.Get(row, col) == 0;
+      }
       if (zeros) out.scales(row, block) = floor;
     });
   };

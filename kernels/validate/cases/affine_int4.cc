@@ -24,7 +24,7 @@ struct Grids {
 
   // Such as g128_bf16, g32_f16_symmetric or g64_f16_f32.
   std::string Name() const {
-    const std::string name = Concat("g", group_size, "_", NameOf(scales));
+    std::string name = Concat("g", group_size, "_", NameOf(scales));
     if (zero_points == scales) return name;
     return Concat(name, "_", zero_points ? NameOf(*zero_points) : "symmetric");
   }

@@ -102,8 +102,9 @@ void CheckQuantize(Trial& trial, const FloatBuffer& in, const Blocking& blocking
   State actual(blocking, m, k, alignment);
   Stage host;
   reference::QuantizeCodebook({in.Read(), expected.Out(host)});
-  if (!trial.Run([&](Stage& on) { return QuantizeCodebookArgs{on.In(in), actual.Out(on)}; }))
+  if (!trial.Run([&](Stage& on) { return QuantizeCodebookArgs{on.In(in), actual.Out(on)}; })) {
     return;
+  }
   if (trial.limits().own_recipe) AllowOwnScales(in, actual, expected);
   ExpectSameBits(trial, expected.scales, actual.scales, [&](int64_t, int64_t block) {
     return Concat("the block at column ", block * blocking.size);
@@ -174,8 +175,9 @@ void AddQuantize(std::vector<Case>& cases, const Blocking& blocking, const char*
       FloatBuffer in("in", fitted, m, k, alignment);
       in.Fill([&](int64_t, int64_t col) {
         const std::span rest = std::span(values).subspan(col);
-        if (col % blocking.size == 0)
+        if (col % blocking.size == 0) {
           fill(trial.random(), rest.first(std::min(blocking.size, std::ssize(rest))));
+        }
         return values[col];
       });
       CheckQuantize(trial, in, blocking, alignment);
@@ -193,8 +195,9 @@ void AddDequantize(std::vector<Case>& cases, const Blocking& blocking, FloatType
                        .empty = m * k == 0};
   const auto check = [=](Trial& trial) {
     const std::vector<FloatType>& outputs = trial.limits().outputs;
-    if (!outputs.empty() && std::ranges::count(outputs, type) == 0)
+    if (!outputs.empty() && std::ranges::count(outputs, type) == 0) {
       return trial.Skip(Concat("it does not give ", NameOf(type)));
+    }
     const auto [rows, cols] = trial.Fit(m, k, blocking.size);
     CheckDequantize(trial, blocking, type, rows, cols);
   };

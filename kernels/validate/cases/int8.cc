@@ -146,8 +146,9 @@ void FillUpTo(Random& random, Operands& operands, int most) {
   const auto any = [&](int64_t, int64_t) {
     return static_cast<int8_t>(random.Int(-most - 1, most));
   };
-  for (Buffer<int8_t>* buffer : {&operands.a, &operands.b, &operands.zero_points})
+  for (Buffer<int8_t>* buffer : {&operands.a, &operands.b, &operands.zero_points}) {
     buffer->Fill(any);
+  }
 }
 
 // With exact scales and bias, f32 holds every step.
