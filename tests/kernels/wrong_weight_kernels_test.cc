@@ -22,14 +22,17 @@ template <typename Args>
 using Kernel = typename AlteredBackend<Args>::Replacement;
 
 template <typename Args>
-std::string Verdict(const std::string& part, const Kernel<Args>& kernel,
-                    const Limits& limits = {}) {
+std::string Verdict(const std::string& part, const Kernel<Args>& kernel, const Limits& limits = {},
+                    const Accumulation& accumulation = kF32Accumulation) {
   struct Limited : AlteredBackend<Args> {
     using AlteredBackend<Args>::AlteredBackend;
     Limits limits() const override { return stated; }
+    Accumulation accumulation(Operation /*operation*/) const override { return named; }
     Limits stated;
+    Accumulation named = {};
   } backend(kernel);
   backend.stated = limits;
+  backend.named = accumulation;
   return FirstFailure(part, backend);
 }
 
@@ -78,6 +81,14 @@ TEST(AffineInt4Cases, PassAKernelThatStartsFromTheBottomOfTheGrid) {
                                             return code * scale + (zero - 8 * scale);
                                           })),
             "");
+}
+
+TEST(AffineInt4Cases, PassWeightsRoundedToBf16OnlyIfTheBackendSaysSo) {
+  const auto rounding = Weighing(
+      [](float code, float scale, float zero) { return InBf16((code - 8) * scale + zero); });
+  const std::string part = "affine_int4_matmul/bf16";
+  EXPECT_EQ(Verdict<AffineInt4MatmulArgs>(part, rounding, {}, kBf16WeightsAccumulation), "");
+  ExpectCaught<AffineInt4MatmulArgs>(part, rounding);
 }
 
 TEST(AffineInt4Cases, CatchWrongWeights) {
