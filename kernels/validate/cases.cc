@@ -17,6 +17,7 @@ std::vector<Case> AllCases() {
   AddAffineInt4Cases(cases);
   AddSparseCases(cases);
   AddCodebookCases(cases);
+  AddHugeCases(cases);
   return cases;
 }
 

@@ -26,6 +26,7 @@ void AddInt8Cases(std::vector<Case>& cases);
 void AddAffineInt4Cases(std::vector<Case>& cases);
 void AddSparseCases(std::vector<Case>& cases);
 void AddCodebookCases(std::vector<Case>& cases);
+void AddHugeCases(std::vector<Case>& cases);
 
 // Adds the last case again under each of the other Conditions. Every operation needs one such: a
 // small one, whose operands have from 5 to about 100 rows and end in the middle of a vector.

@@ -21,7 +21,8 @@ Checks fp8 and int4 kernels against their references.
 
   --only PATTERN  only the cases whose names match, such as '*/fp8_matmul/*'
   --quick         only a few cases: enough to tell a broken device
-  --exhaustive    also cast all 2^32 f32 values; so does MUSTER_KERNELS_EXHAUSTIVE=1
+  --exhaustive    also cast all 2^32 f32 values, and pass operands of over 2^31 elements;
+                  so does MUSTER_KERNELS_EXHAUSTIVE=1
   --list          print the cases' names, and run nothing
   --case NAME     run just this case, and print its metrics
 )";

@@ -175,6 +175,10 @@ class Inspection {
 
 }  // namespace
 
+Quantized::At ValuesOf(const GuardedBytes& buffer) {
+  return [&buffer](int64_t row, int64_t col) { return buffer.ValueOf(buffer.Bits(row, col)); };
+}
+
 std::vector<double> LevelsOf(ElementFormat format) {
   std::vector<double> levels;
   for (int code = Spec(format).largest; code > 0; --code) {

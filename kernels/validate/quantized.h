@@ -46,6 +46,9 @@ struct Quantized {
   double least_scale = 0;
 };
 
+// The buffer must outlive this.
+Quantized::At ValuesOf(const GuardedBytes& buffer);
+
 std::vector<double> LevelsOf(ElementFormat format);
 std::vector<double> LevelsOf(Fp8Format format);
 std::vector<double> IntegerLevels(int least, int greatest);

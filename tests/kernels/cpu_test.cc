@@ -2,9 +2,13 @@
 
 #include <gtest/gtest.h>
 #include <sched.h>
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
 
 #include <algorithm>
 #include <barrier>
+#include <cfenv>
 #include <cmath>
 #include <mutex>
 #include <set>
@@ -108,6 +112,44 @@ TEST(CpuBackend, TheThreadCountChangesNoBit) {
       EXPECT_EQ(Multiply(CpuBackend(path, {1}), Operand(a, kDepth), Operand(b, kDepth)),
                 Multiply(CpuBackend(path, {5, 1}), Operand(a, kDepth), Operand(b, kDepth)));
     }
+  }
+}
+
+// As torch.set_flush_denormal(True) does.
+#ifdef __x86_64__
+TEST(CpuBackend, FlushingSubnormalsChangesNoBitAndStaysOn) {
+  const std::vector<float> zeros(4 * kMxBlock);
+  const unsigned earlier = _mm_getcsr();
+  const unsigned flushing = earlier | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
+  _mm_setcsr(flushing);
+  for (const Path path : RunnablePaths()) {
+    std::vector<uint8_t> codes(zeros.size(), 1);
+    uint8_t scales[4];
+    const QuantizeMxArgs args = {
+        kFormat, In(zeros.data(), 4, kMxBlock), {codes.data(), 4, kMxBlock}, {scales, 4, 1}};
+    EXPECT_TRUE(CpuBackend(path, {1}).Run(args).ok());
+    EXPECT_EQ(codes, std::vector<uint8_t>(zeros.size()));
+    EXPECT_EQ(_mm_getcsr(), flushing);
+  }
+  _mm_setcsr(earlier);
+}
+#endif
+
+TEST(CpuBackend, TheCallersRoundingModeChangesNoBit) {
+  const float in[] = {1, 0.3F, 0.7F};
+  for (const Path path : RunnablePaths()) {
+    std::set<std::pair<float, std::array<uint8_t, 3>>> results;
+    for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TONEAREST}) {
+      float scale = 0;
+      std::array<uint8_t, 3> codes = {};
+      std::fesetround(mode);
+      EXPECT_TRUE(
+          CpuBackend(path)
+              .Run(QuantizeFp8Args{kFormat, In(in, 1, 3), {codes.data(), 1, 3}, {&scale, 1}})
+              .ok());
+      results.emplace(scale, codes);
+    }
+    EXPECT_EQ(results.size(), 1);
   }
 }
 

@@ -62,9 +62,6 @@ struct Outputs {
 
 Quantized Describe(const Setup& setup, const FloatBuffer& in, const Outputs& outputs) {
   const bool mx = setup.scaling == Scaling::kMx;
-  const auto values_of = [](const GuardedBytes& buffer) -> Quantized::At {
-    return [&buffer](int64_t row, int64_t col) { return buffer.ValueOf(buffer.Bits(row, col)); };
-  };
   const auto scale_of_row = [&outputs](int64_t row, int64_t) {
     return outputs.scales.Read()(0, row);
   };
@@ -73,9 +70,9 @@ Quantized Describe(const Setup& setup, const FloatBuffer& in, const Outputs& out
           .block_rows = setup.scaling == Scaling::kTensor ? std::max<int64_t>(setup.rows, 1) : 1,
           .block_cols = mx ? kMxBlock : std::max<int64_t>(setup.cols, 1),
           .levels = LevelsOf(setup.format),
-          .input = values_of(in),
-          .code = values_of(outputs.codes),
-          .scale = mx ? values_of(outputs.mx_scales) : scale_of_row,
+          .input = ValuesOf(in),
+          .code = ValuesOf(outputs.codes),
+          .scale = mx ? ValuesOf(outputs.mx_scales) : scale_of_row,
           .arithmetic = setup.type};
 }
 
