@@ -3,88 +3,33 @@
 #include <algorithm>
 #include <string>
 
-#include "kernels/concat.h"
+#include "kernels/operations/checker.h"
 
 namespace muster::kernels {
 namespace {
 
-// A product of two sizes, in bytes, then fits int64_t.
-constexpr int64_t kLargestSize = int64_t{1} << 30;
-
-// A view of any type.
-struct Layout {
-  template <typename T>
-  Layout(Matrix<T> view)  // NOLINT(google-explicit-constructor)
-      : data(view.data),
-        rows(view.rows),
-        cols(view.cols),
-        stride(view.stride),
-        size(sizeof(T)),
-        column_major(view.column_major) {}
-  template <typename Byte>
-  Layout(FloatMatrix<Byte> view)  // NOLINT(google-explicit-constructor)
-      : data(view.data),
-        rows(view.rows),
-        cols(view.cols),
-        stride(view.stride),
-        size(SizeOf(view.type)),
-        column_major(view.column_major),
-        typed(std::ranges::count(kFloatTypes, view.type) != 0) {}
-
-  const void* data;
-  int64_t rows;
-  int64_t cols;
-  int64_t stride;
-  int64_t size;
-  bool column_major;
-  bool typed = true;
-};
-
-// Keeps the first fault of a series of checks.
+// ArgumentChecker, with the checks of the fp8 and int4 formats.
 class Checker {
  public:
-  explicit Checker(Alignments alignments) : column_major_(alignments.column_major) {}
+  using Layout = ArgumentChecker::Layout;
 
-  Checker& View(const std::string& name, Layout view, int64_t alignment = 1) {
-    if (view.column_major && !column_major_) return Fail(name, "it must be row-major");
-    if (view.column_major) std::swap(view.rows, view.cols);
-    if (!view.typed) return Fail(name, "the type is not f32, bf16 or f16");
-    if (view.rows < 0 || view.cols < 0) {
-      return Fail(name, "the shape ", view.rows, " x ", view.cols, " is negative");
-    }
-    if (view.stride < view.cols) {
-      return Fail(name, "the stride ", view.stride, " is less than the ", view.cols, " columns");
-    }
-    if (std::max(view.rows, view.stride) > kLargestSize) {
-      return Fail(name, "a size or a stride is above 2^30");
-    }
-    if (view.rows == 0 || view.cols == 0) return *this;
-    if (view.data == nullptr) return Fail(name, "the data is null");
-    alignment = std::max(alignment, view.size);
-    if (reinterpret_cast<uintptr_t>(view.data) % alignment != 0) {
-      return Fail(name, "the data is not aligned to ", alignment, " bytes");
-    }
-    if (view.rows > 1 && view.stride * view.size % alignment != 0) {
-      return Fail(name, "the stride ", view.stride, " is not a multiple of ", alignment, " bytes");
-    }
+  explicit Checker(Alignments alignments) : checker_(alignments) {}
+
+  Checker& View(const std::string& name, const Layout& view, int64_t alignment = 1) {
+    checker_.View(name, view, alignment);
     return *this;
   }
 
   Checker& Shape(const std::string& name, const Layout& view, int64_t rows, int64_t cols,
                  int64_t alignment = 1) {
-    if (view.rows == rows && view.cols == cols) return View(name, view, alignment);
-    return Fail(name, "the shape is ", view.rows, " x ", view.cols, "; it must be ", rows, " x ",
-                cols);
+    checker_.Shape(name, view, rows, cols, alignment);
+    return *this;
   }
 
   Checker& Scales(const std::string& name, std::span<const float> scales, int64_t rows,
                   int64_t alignment = 1) {
-    const int64_t length = std::ssize(scales);
-    if (length == 1 || length == rows) {
-      return View(name, Matrix<const float>{scales.data(), 1, length}, alignment);
-    }
-    return Fail(name, "the length is ", length, "; it must be 1",
-                rows == 1 ? "" : Concat(", or ", rows, " for one to a row"));
+    checker_.ByRow(name, scales, rows, alignment);
+    return *this;
   }
 
   Checker& Format(const std::string& name, Fp8Format format) {
@@ -134,15 +79,14 @@ class Checker {
 
   template <typename... Parts>
   Checker& Fail(const std::string& name, const Parts&... parts) {
-    status_.Update({Status::Code::kInvalidArgument, Concat(name, ": ", parts...)});
+    checker_.Fail(name, parts...);
     return *this;
   }
 
-  Status status() const { return status_; }
+  Status status() const { return checker_.status(); }
 
  private:
-  bool column_major_;
-  Status status_;
+  ArgumentChecker checker_;
 };
 
 }  // namespace

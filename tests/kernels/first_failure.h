@@ -16,6 +16,7 @@ inline std::string FirstFailure(const std::string& part, const Backend& backend)
   int passed = 0;
   for (const Case& check : AllCases()) {
     if (check.tier != Tier::kSmall || check.name.find(part) == std::string::npos) continue;
+    if (!backend.Implements(check.needs.operation)) continue;
     const Result result = RunCase(check, backend);
     if (result.outcome == Outcome::kFailed) return result.message;
     passed += result.outcome == Outcome::kPassed ? 1 : 0;

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/cuda/wgmma_matmul.h"
 #include "kernels/emulated/hopper.h"
 #include "kernels/emulated/matrix_unit.h"
 #include "kernels/reference/casts.h"
@@ -77,7 +76,7 @@ class PromotingBackend : public Backend {
  public:
   explicit PromotingBackend(int64_t interval) : interval_(interval) {}
   std::string Name() const override { return "promoting"; }
-  double AccumulationError(Operation, int64_t k) const override { return cuda::PromotedError(k); }
+  Accumulation accumulation(Operation) const override { return kHopperFp8Accumulation; }
 
  protected:
   using Backend::Execute;
