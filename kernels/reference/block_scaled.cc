@@ -118,8 +118,9 @@ std::vector<Dot> Multiply(const BlockOperand& a, const CodeTable& a_table, int64
   std::vector<Dot> out(m * n);
   if (out.empty()) return out;
   std::vector<double> a_values(m * k);
-  for (int64_t row = 0; row < m; ++row)
+  for (int64_t row = 0; row < m; ++row) {
     ScaleRow(a, a_table, begin + row, a_values.data() + row * k);
+  }
   std::vector<double> b_row(k);
   for (int64_t col = 0; col < n; ++col) {
     ScaleRow(b, b_table, col, b_row.data());
