@@ -3,6 +3,7 @@
 #include "kernels/cuda/ptx.h"
 #include "kernels/cuda/special_backends.h"
 #include "kernels/gpu/backend.h"
+#include "kernels/gpu/transposed_inputs.h"
 
 namespace muster::kernels::cuda {
 namespace {
@@ -55,7 +56,8 @@ Status Open(Backends& backends, void* stream) {
   const int architecture = 10 * properties.major + properties.minor;
   if (status = FindCode(properties.name, architecture); !status.ok()) return status;
   const gpu::Stream queue(stream, properties.multiProcessorCount);
-  backends.push_back(std::make_unique<gpu::GpuBackend<Platform<Ptx>, gpu::Stream>>("cuda", queue));
+  using Kind = gpu::WithTransposedInputs<gpu::GpuBackend<Platform<Ptx>, gpu::Stream>>;
+  backends.push_back(std::make_unique<Kind>("cuda", queue));
   if (auto own = MakeOwnFp8Backend(queue, architecture)) backends.push_back(std::move(own));
   if (architecture >= 89) backends.push_back(MakeCublasLtBackend(queue, architecture));
   return {};

@@ -7,6 +7,7 @@
 #include "kernels/emulated/blackwell.h"
 #include "kernels/emulated/cdna.h"
 #include "kernels/emulated/ptx.h"
+#include "kernels/gpu/transposed_inputs.h"
 #include "kernels/hip/generic_platform.h"
 #include "kernels/hip/platform.h"
 
@@ -15,7 +16,8 @@ namespace {
 
 template <typename Kind, typename... More>
 void Add(Backends& backends, const std::string& name, Architecture architecture, More... more) {
-  backends.push_back(std::make_unique<Kind>("emulated-" + name, Queue(architecture), more...));
+  backends.push_back(std::make_unique<gpu::WithTransposedInputs<Kind>>(
+      "emulated-" + name, Queue(architecture), more...));
 }
 
 }  // namespace

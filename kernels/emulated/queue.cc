@@ -32,6 +32,16 @@ Status Queue::Allocate(size_t bytes, std::shared_ptr<std::byte>& memory) const {
   return memory != nullptr ? Status() : Status(Status::Code::kDevice, "out of memory");
 }
 
+Status Queue::AllocateScratch(size_t bytes, std::shared_ptr<std::byte>& memory) const {
+  Status status = Queue(architecture_).Allocate(bytes, memory);
+  if (!status.ok()) return status;
+  // It starts as NaNs, and the stream keeps it until all that it holds has run.
+  return Submit([memory, bytes] {
+    std::fill_n(memory.get(), bytes, std::byte{0xff});
+    return Status();
+  });
+}
+
 Status Queue::CopyIn(std::byte* to, const std::byte* host, size_t bytes) const {
   Status status = Synchronize();
   if (status.ok()) std::copy_n(host, bytes, to);

@@ -32,6 +32,7 @@ class Queue : public Device {
   }
 
   Status Allocate(size_t bytes, std::shared_ptr<std::byte>& memory) const override;
+  Status AllocateScratch(size_t bytes, std::shared_ptr<std::byte>& memory) const;
   Status CopyIn(std::byte* to, const std::byte* host, size_t bytes) const override;
   Status CopyOut(std::byte* host, const std::byte* from, size_t bytes) const override;
   Status Synchronize() const override;

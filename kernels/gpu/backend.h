@@ -35,6 +35,8 @@ class QueueBackend : public Backend {
   }
 
  protected:
+  using Instructions = P;
+
   Queue queue_;
 
  private:

@@ -54,6 +54,17 @@ class Stream : public Device {
     return status;
   }
 
+  // For the work that is queued while the pointer lives. Unlike Allocate, it may be captured.
+  Status AllocateScratch(size_t bytes, std::shared_ptr<std::byte>& memory) const {
+    void* data = nullptr;
+    const Status status = Check(MUSTER_RUNTIME(MallocAsync)(&data, bytes, stream_), "allocating");
+    if (!status.ok()) return status;
+    memory.reset(static_cast<std::byte*>(data), [stream = stream_](std::byte* own) {
+      static_cast<void>(MUSTER_RUNTIME(FreeAsync)(own, stream));
+    });
+    return {};
+  }
+
   Status CopyIn(std::byte* to, const std::byte* host, size_t bytes) const override {
     return Copy(to, host, bytes, MUSTER_RUNTIME(MemcpyHostToDevice));
   }

@@ -2,6 +2,7 @@
 
 #include "kernels/gpu/backend.h"
 #include "kernels/gpu/stream.h"
+#include "kernels/gpu/transposed_inputs.h"
 #include "kernels/hip/backends.h"
 #include "kernels/hip/cdna.h"
 #include "kernels/hip/generic_platform.h"
@@ -36,7 +37,8 @@ class FamilyStream : public gpu::Stream {
 template <Family kFamily, typename P>
 std::unique_ptr<Backend> MakeBackend(void* stream, int multiprocessors) {
   using Queue = FamilyStream<kFamily>;
-  return std::make_unique<gpu::GpuBackend<P, Queue>>("hip", Queue(stream, multiprocessors));
+  return std::make_unique<gpu::WithTransposedInputs<gpu::GpuBackend<P, Queue>>>(
+      "hip", Queue(stream, multiprocessors));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // What the GPU kernels and their emulation must do, beyond the validation's cases.
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -12,6 +13,7 @@
 #include "kernels/gpu/chunks.h"
 #include "kernels/reference/casts.h"
 #include "kernels/reference/matmul.h"
+#include "kernels/validate/cases.h"
 
 namespace muster::kernels::emulated {
 namespace {
@@ -78,6 +80,34 @@ TEST(GpuBound, CoversProductsThatASubnormalPushesOut) {
   }
   EXPECT_EQ(beyond_plain_magnitudes,
             (std::vector<std::string>{"emulated-sm_89-qmma", "emulated-sm_90-wgmma"}));
+}
+
+TEST(GpuBackend, TakesATransposedInputAndRefusesSuchAnOutput) {
+  Backends backends;
+  ASSERT_TRUE(Open(backends).ok());
+  const float values[] = {1, 2, 3, 4, 5, 6};
+  uint8_t codes[6] = {};
+  CastToFp8Args args = {
+      Fp8Format::kE5m2, Overflow::kSaturate, In(values, 2, 3).Transposed(), {codes, 3, 2}};
+  ASSERT_TRUE(backends[0]->Run(args).ok());
+  EXPECT_THAT(codes, testing::ElementsAre(0x3c, 0x44, 0x40, 0x45, 0x42, 0x46));
+  args.out = Matrix<uint8_t>{codes, 2, 3}.Transposed();
+  const Status status = backends[0]->Run(args);
+  EXPECT_EQ(status.code(), Status::Code::kInvalidArgument);
+  EXPECT_THAT(status.message(), testing::MatchesRegex("out: .* must be row-major"));
+}
+
+TEST(GpuBackend, TurnsItsInputsInsideAGraph) {
+  Backends backends;
+  ASSERT_TRUE(Open(backends).ok());
+  for (validate::Case check : validate::AllCases()) {
+    if (!check.name.ends_with("e4m3fn_row/bf16_bias/exact/7x29x141/transposed")) continue;
+    check.conditions.launch = validate::Launch::kGraph;
+    const validate::Result result = RunCase(check, *backends[0]);
+    EXPECT_EQ(result.outcome, validate::Outcome::kPassed) << result.message;
+    return;
+  }
+  FAIL() << "no such case";
 }
 
 using Chunk = gpu::Chunk<cuda::Platform<Ptx>>;
