@@ -35,8 +35,11 @@ std::span<const std::byte> GuardedBytes::RowBytes(int64_t row) const {
 
 uint32_t GuardedBytes::Bits(int64_t row, int64_t col) const {
   static_assert(std::endian::native == std::endian::little);
+  const std::byte* element = &storage()[RowStart(row) + col * element_size_];
   uint32_t bits = 0;
-  std::memcpy(&bits, &storage()[RowStart(row) + col * element_size_], element_size_);
+  // A memcpy of a size that is not constant would cost more than most comparisons do.
+  for (int64_t i = 0; i < element_size_; ++i)
+    bits |= std::to_integer<uint32_t>(element[i]) << 8 * i;
   return bits;
 }
 

@@ -77,8 +77,9 @@ Status Placement::Allocate() {
   for (const Piece& piece : Pieces()) {
     const int64_t begin = std::max(end, piece.in_memory / page * page);
     end = RoundUp(piece.in_memory + piece.bytes, page);
-    if (end > begin)
+    if (end > begin) {
       backed.push_back({static_cast<size_t>(begin), static_cast<size_t>(end - begin)});
+    }
   }
   const size_t bytes = end + RoundUp(kFaultingBytes, page);
   return device ? device->Map(bytes, backed, memory_) : MapHostPages(bytes, backed, memory_);

@@ -59,8 +59,9 @@ std::optional<std::string> WhyNotUnder(Conditions conditions, const Backend& bac
     return "it takes only contiguous operands";
   }
   if (maps && device != nullptr && can.page_bytes == 0) return "its device cannot map pages";
-  if (conditions.launch == Launch::kOtherStream && !can.other_stream)
+  if (conditions.launch == Launch::kOtherStream && !can.other_stream) {
     return "it has no other stream";
+  }
   if (conditions.launch == Launch::kGraph && !can.graphs) return "it cannot capture a graph";
   return std::nullopt;
 }
@@ -153,8 +154,9 @@ bool Trial::RunTwice(const Prepare& prepare) {
   bytes_ += second.bytes();
   const std::vector<const GuardedBytes*> outputs = second.outputs();
   for (size_t i = 0; passing() && i < outputs.size(); ++i) {
-    if (const auto fault = FindUnsteady(*outputs[i], before[i], limits_.deterministic))
+    if (const auto fault = FindUnsteady(*outputs[i], before[i], limits_.deterministic)) {
       Fail(*fault);
+    }
   }
   return passing();
 }

@@ -99,8 +99,9 @@ TEST(WrongRead, OfAGapGivesNanInTheFnuzFormats) {
     // Pads A with a zero, and trusts what follows each row of B to be a number.
     const int64_t k = args.a.codes.cols;
     std::vector<uint8_t> padded(args.a.codes.rows * (k + 1));
-    for (int64_t row = 0; row < args.a.codes.rows; ++row)
+    for (int64_t row = 0; row < args.a.codes.rows; ++row) {
       std::copy_n(args.a.codes.Row(row), k, &padded[row * (k + 1)]);
+    }
     args.a.codes = {padded.data(), args.a.codes.rows, k + 1};
     ++args.b.codes.cols;
     real(args);
@@ -114,8 +115,9 @@ TEST(WrongLayout, ThatTakesATransposedInputAsRowMajorIsCaught) {
       {.column_major = true}, [](auto args, const auto& real) {
         ASSERT_TRUE(args.in.column_major);
         std::vector<float> in;
-        for (int64_t i = 0; i < args.in.rows * args.in.cols; ++i)
+        for (int64_t i = 0; i < args.in.rows * args.in.cols; ++i) {
           in.push_back(args.in.Transposed().Get(i % args.in.cols, i / args.in.cols));
+        }
         args.in = In(in.data(), args.in.rows, args.in.cols);
         real(args);
       });

@@ -140,8 +140,9 @@ TEST(Accumulation, OfRoundedWeightsPassesOnlyUnderItsOwnName) {
     for (int64_t i = 0; i < args.out.rows * args.out.cols; ++i) {
       const auto [row, col] = std::div(i, args.out.cols);
       float sum = 0;
-      for (int64_t k = 0; k < args.a.cols; ++k)
+      for (int64_t k = 0; k < args.a.cols; ++k) {
         sum += ToFloat(args.a(row, k)) * ToFloat(ToBf16(reference::Dequantize(args.b, col, k)));
+      }
       args.out.Set(row, col, sum);
     }
   };
@@ -221,8 +222,9 @@ TEST(WrongMatmul, WithOneStaleStageIsCaughtUnderHoppersWideBound) {
 
 TEST(WrongMatmul, ThatWritesZerosIsCaughtByAnExactCaseAtAModelsDepth) {
   const AlteredBackend<Fp8MatmulArgs> backend([](auto args, const auto& /*real*/) {
-    for (int64_t row = 0; row < args.out.rows; ++row)
+    for (int64_t row = 0; row < args.out.rows; ++row) {
       std::fill(args.out.At(row, 0), args.out.At(row, args.out.cols), std::byte{0});
+    }
   });
   EXPECT_THAT(FirstFailure("_tensor/f32/exact/4x48x14336", backend), NamesTheWorstElement());
 }

@@ -27,8 +27,9 @@ float QuantizeRun(Fp8Format format, FloatsIn run, uint8_t* codes, ScaleOf scale_
   for (int64_t i = 0; i < run.cols; ++i) most = std::max(most, std::abs(run.Get(0, i)));
   const float scale =
       std::isinf(most) ? NAN : scale_of(most, reference::FromFp8(format, Spec(format).largest));
-  for (int64_t i = 0; i < run.cols; ++i)
+  for (int64_t i = 0; i < run.cols; ++i) {
     codes[i] = reference::ToFp8(format, Overflow::kSaturate, divide(run.Get(0, i), scale));
+  }
   return scale;
 }
 

@@ -225,8 +225,9 @@ void AddFamily(std::vector<Case>& cases, Fp8Format e4m3, Fp8Format e5m2) {
   // A bound is too wide to show one stale stage of a pipeline, so these are exact: a model's K, and
   // then more steps than stages in each of more tiles than an emulated GPU, and an H100, has
   // blocks.
-  for (const Shape shape : {Shape{4, 48, 14336}, {48, 392, 880}, {4, 17424, 880}})
+  for (const Shape shape : {Shape{4, 48, 14336}, {48, 392, 880}, {4, 17424, 880}}) {
     Add(cases, kExact, e4m3, e4m3, shape);
+  }
   for (const Shape shape : {Shape{7, 29, 141}, {24, 48, 144}}) {
     Add(cases, kExact, e4m3, e4m3, shape, {kBf16, true, true, kBf16});
     RepeatUnderAllConditions(cases);

@@ -179,8 +179,9 @@ void CheckFp8Matmul(Trial& trial, const Needs& needs) {
   Buffer<float> b_scales("b.scales", 1, needs.b_by_row ? shape.n : 1);
   a.Fill(code);
   b.Fill(code);
-  for (Buffer<float>* scales : {&a_scales, &b_scales})
+  for (Buffer<float>* scales : {&a_scales, &b_scales}) {
     scales->Fill([](int64_t, int64_t) { return 1; });
+  }
   FloatBuffer out("the last rows of out", needs.out, shape.m, shape.n);
   const std::span<const float> one = FirstRow(a_scales.Read());
   const std::vector<reference::Dot> expected =
@@ -211,8 +212,9 @@ void CheckW4a16Matmul(Trial& trial, const Needs& needs) {
   const std::vector<reference::Dot> expected =
       reference::Matmul(W4a16MatmulArgs{a.Read(), b.Weights(host), out.Write()});
   HugeCall call(trial, shape.k);
-  if (call.Run(W4a16MatmulArgs{call.In(a), b.Weights(call.stage()), call.Out(out)}))
+  if (call.Run(W4a16MatmulArgs{call.In(a), b.Weights(call.stage()), call.Out(out)})) {
     ExpectExact(trial, expected, out);
+  }
 }
 
 }  // namespace
