@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "kernels/binding/checks.h"
 #include "kernels/binding/errors.h"
 #include "kernels/binding/scaled_tensor.h"
@@ -47,6 +49,12 @@ validate::Result Check(const Request& request, const std::vector<double>& levels
         const ScaledTensor::Grid grid = tensor.GridOf(row, col);
         return grid.zero_point - grid.offset / grid.scale;
       };
+    }
+    if (!request.List("least_magnitude").empty()) {
+      quantized.least_magnitude = request.Number("least_magnitude");
+      if (!std::isfinite(quantized.least_magnitude) || quantized.least_magnitude < 0) {
+        throw ValueError("least_magnitude: it must be finite, and not negative");
+      }
     }
     if (scale.type().element) {
       quantized.scale_rounding = scale.type().HalfUlp(1);

@@ -22,8 +22,9 @@ std::vector<T> Chosen(const Request& request, const char* option, const Choices<
       if (name == given) chosen.push_back(value);
       names += Concat(names.empty() ? "" : ", ", name);
     }
-    if (chosen.size() == before)
+    if (chosen.size() == before) {
       throw ValueError(option, ": \"", given, "\" is not one of ", names);
+    }
   }
   return chosen;
 }
@@ -83,7 +84,8 @@ Limits StatedLimits(const Request& request) {
 
 Alignments StatedAlignments(const Request& request) {
   const std::vector<int64_t> bytes = request.Integers("alignment");
-  if (bytes.size() != 1 || bytes[0] > 256 || !std::has_single_bit(uint64_t(bytes[0]))) {
+  if (bytes.size() != 1 || bytes[0] > 256 ||
+      !std::has_single_bit(static_cast<uint64_t>(bytes[0]))) {
     throw ValueError("alignment: it must be a power of two, up to 256");
   }
   return {bytes[0], bytes[0]};

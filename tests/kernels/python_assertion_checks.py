@@ -242,6 +242,15 @@ def test_a_scale_that_does_not_suit_fails_even_with_the_nearest_codes(factor):
         assert_quantized(x, *quantize(x, (1, 64), recipe=lambda scale: scale * factor))
 
 
+def test_a_floor_under_the_scales_passes_unless_a_lower_one_is_stated():
+    x = torch.randn(8, 64) * 1e-6
+    floored = quantize(x, (1, 64), recipe=lambda scale: scale.clamp(min=2**-9 / 448))
+    assert_quantized(x, *floored)
+    assert_quantized(x, *quantize(x, (1, 64)), least_magnitude=1e-12)
+    with pytest.raises(AssertionError, match="scales are wrong"):
+        assert_quantized(x, *floored, least_magnitude=1e-12)
+
+
 def test_a_quotient_may_be_rounded_in_the_type_of_the_input():
     x = torch.randn(64, 256).bfloat16()
     scale = x.abs().amax(1, keepdim=True) / 448

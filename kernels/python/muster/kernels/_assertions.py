@@ -88,19 +88,21 @@ def assert_quantized(
     tensor_scale: Tensor | float | None = None,
     format: str | None = None,
     arithmetic: object = None,
+    least_magnitude: float | None = None,
 ) -> dict[str, float]:
     """Asserts that codes * scale is a right quantisation of `x`, whatever recipe chose the scale.
 
     Each scale must be finite and positive, and suit its block. Each code must be the nearest to
     x / scale, or either neighbour within rounding of a tie. That rounding is of the type
-    `arithmetic`, which by default is that of `x`. The rest is as for assert_scaled_matmul.
+    `arithmetic`, which by default is that of `x`. A smaller block may be scaled as if it reached
+    `least_magnitude`, by default 2^-9. The rest is as for assert_scaled_matmul.
     """
     __tracebackhide__ = True
     return _check(
         "quantized",
         {"x": x, "codes": codes, "scale": scale},
         {"zero_point": zero_point, "tensor_scale": tensor_scale},
-        _quantizer_options(block, arithmetic, symmetric=zero_point is None),
+        _quantizer_options(block, arithmetic, least_magnitude, symmetric=zero_point is None),
         {"codes": format},
     )
 
@@ -114,6 +116,7 @@ def assert_int4_quantized(
     *,
     block: tuple[int, int] | None = None,
     arithmetic: object = None,
+    least_magnitude: float | None = None,
 ) -> dict[str, float]:
     """As assert_quantized, for the weights of assert_int4_matmul.
 
@@ -125,7 +128,7 @@ def assert_int4_quantized(
         "int4_quantized",
         {"x": x, "codes": codes, "scale": scale, "zero_point": zero_point},
         {"offset": offset},
-        _quantizer_options(block, arithmetic, symmetric),
+        _quantizer_options(block, arithmetic, least_magnitude, symmetric),
     )
 
 
@@ -145,10 +148,13 @@ def assert_cast(
     return _check("cast", tensors, {}, {"saturate": saturate}, {"out": format})
 
 
-def _quantizer_options(block: object, arithmetic: object, symmetric: bool) -> dict[str, object]:
+def _quantizer_options(
+    block: object, arithmetic: object, least_magnitude: float | None, symmetric: bool
+) -> dict[str, object]:
     return {
         "block": block,
         "arithmetic": None if arithmetic is None else name_of(arithmetic),
+        "least_magnitude": least_magnitude,
         "symmetric": symmetric,
     }
 

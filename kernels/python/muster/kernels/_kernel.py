@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -38,7 +39,7 @@ class Kernel:
         for tensor in tensors:
             name, view = tensor.name.decode(), self._device.view(tensor)
             values[name] = view.flatten() if name.startswith(_VECTORS) else view
-        self._device.launch(lambda: self._run(values))
+        self._device.launch(partial(self._run, values))
 
     def _run(self, values: Mapping[str, Any]) -> None:
         __tracebackhide__ = True
@@ -76,7 +77,7 @@ def _store(name: str, result: Any, to: Any) -> None:
         result = result.reshape(to.shape)
     if result.shape != to.shape:
         raise AssertionError(f"{name} has the shape {tuple(result.shape)}, not {tuple(to.shape)}")
-    # Any narrower float holds a scale exactly, and so does a byte the code of a type.
+    # An f32 holds any narrower scale exactly.
     if name == "scale" and to.dtype == torch.float32 and result.element_size() < 4:
         result = result.float()
     as_bytes = (
