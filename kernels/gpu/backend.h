@@ -6,6 +6,8 @@
 
 #include "kernels/backend.h"
 #include "kernels/concat.h"
+#include "kernels/gpu/block_matmul.h"
+#include "kernels/gpu/block_quantize.h"
 #include "kernels/gpu/cast_transpose.h"
 #include "kernels/gpu/fp8_matmul.h"
 #include "kernels/gpu/int4_matmul.h"
@@ -52,11 +54,15 @@ class Fp8MatmulBackend : public QueueBackend<P, Queue> {
   bool Implements(Operation operation) const override { return operation == Operation::kFp8Matmul; }
 };
 
-// Every operation, by the kernels of this folder.
+// The kernels of this folder.
 template <typename P, typename Queue>
 class GpuBackend : public QueueBackend<P, Queue> {
  public:
   using QueueBackend<P, Queue>::QueueBackend;
+
+  bool Implements(Operation operation) const override {
+    return operation <= Operation::kGroupedMatmul;
+  }
 
   Accumulation accumulation(Operation operation) const override {
     return operation == Operation::kW4a8Matmul ? kInt32Accumulation : P::Accumulates();
@@ -112,6 +118,18 @@ class GpuBackend : public QueueBackend<P, Queue> {
 
   Status Execute(const W4a16MatmulArgs& args) const override { return MultiplyInt4(args); }
   Status Execute(const W4a8MatmulArgs& args) const override { return MultiplyInt4(args); }
+
+  Status Execute(const QuantizeBlocksArgs& args) const override {
+    return Launch(QuantizeBlocks<P>(args));
+  }
+
+  Status Execute(const BlockMatmulArgs& args) const override {
+    return Launch(BlockMatmul<P>(args));
+  }
+
+  Status Execute(const GroupedMatmulArgs& args) const override {
+    return args.ends.empty() ? Status() : Launch(BlockMatmul<P>(args));
+  }
 
  private:
   template <typename Kernel>
