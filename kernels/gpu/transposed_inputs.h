@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "kernels/backend.h"
-#include "kernels/concat.h"
-#include "kernels/gpu/matrices_of.h"
+#include "kernels/gpu/inputs_of.h"
 #include "kernels/gpu/platform.h"
 
 namespace muster::kernels::gpu {
@@ -90,13 +89,8 @@ class WithTransposedInputs : public Base {
   Status Turned(Args args) const {
     Status status;
     std::vector<std::shared_ptr<std::byte>> scratch;
-    ForEachMatrix(args, [&]<typename View>(const char* name, View& view) {
-      if (!view.column_major || !status.ok()) return;
-      if constexpr (std::is_const_v<std::remove_pointer_t<decltype(view.data)>>) {
-        status = Turn(view, scratch.emplace_back());
-      } else {
-        status = {Status::Code::kInvalidArgument, Concat(name, ": an output must be row-major")};
-      }
+    ForEachInput(args, [&](auto& view) {
+      if (view.column_major && status.ok()) status = Turn(view, scratch.emplace_back());
     });
     return status.ok() ? Base::Execute(args) : status;
   }
