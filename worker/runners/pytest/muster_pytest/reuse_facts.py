@@ -15,7 +15,8 @@ from .internals import Internals
 # By the options' `dest`. pytest's cache is no input.
 _FROM_CACHE = {"lf": "--lf", "failedfirst": "--ff", "newfirst": "--nf"}
 # A seed that was drawn is no input. Nor is a port: a node that uses it has talked to a stranger.
-_CHANCE = re.compile(r"seed|(^|_)port$")
+# The token is pytest-rerunfailures' for its port.
+_CHANCE = re.compile(r"seed|(^|_)port$|^statusdb_token$")
 
 
 def facts_of(
