@@ -102,8 +102,7 @@ void Ptx::MmaInt8(Words<4> a, Words<2> b, int32_t (&d)[4]) {
 
 void Ptx::MmaFormats(Fp8Format of_a, Fp8Format of_b, Words<4> a, Words<2> b, float (&d)[4]) {
   const Adder adder = CurrentArchitecture().narrow;
-  if (adder.products_at_once == 0)
-    Fault("only sm_89 and sm_120 have an mma.sync of their own on fp8");
+  if (adder.products_at_once == 0) Fault("QMMA needs sm_89 or sm_120");
   MmaFloats<4>(adder, a, b, Fp8Decoder(of_a), Fp8Decoder(of_b), d);
 }
 

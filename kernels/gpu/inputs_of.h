@@ -1,4 +1,5 @@
-// ForEachInput calls visit(view) with each matrix that an operation reads.
+// ForEachInput calls visit(view) with each matrix that an operation reads, in the type of its
+// elements. It may change the view.
 
 #ifndef MUSTER_KERNELS_GPU_INPUTS_OF_H_
 #define MUSTER_KERNELS_GPU_INPUTS_OF_H_
@@ -53,10 +54,20 @@ void ForEachInput(Args& args, Visit visit) {
 
 template <OneOf<BlockMatmulArgs, GroupedMatmulArgs> Args, typename Visit>
 void ForEachInput(Args& args, Visit visit) {
-  visit(args.a.codes);
-  visit(args.a.scales);
-  visit(args.b.codes);
-  visit(args.b.scales);
+  for (BlockOperand* operand : {&args.a, &args.b}) {
+    visit(operand->codes);
+    Matrix<const uint8_t>& bytes = operand->scales;
+    if (operand->format.scale != ScaleFormat::kF32) {
+      visit(bytes);
+      continue;
+    }
+    constexpr int64_t kSize = sizeof(float);
+    Matrix<const float> scales = {reinterpret_cast<const float*>(bytes.data), bytes.rows,
+                                  bytes.cols / kSize, bytes.stride / kSize, bytes.column_major};
+    visit(scales);
+    bytes = {reinterpret_cast<const uint8_t*>(scales.data), bytes.rows, bytes.cols,
+             scales.stride * kSize, scales.column_major};
+  }
 }
 
 }  // namespace muster::kernels::gpu

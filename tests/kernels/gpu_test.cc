@@ -75,8 +75,9 @@ TEST(GpuBound, CoversProductsThatASubnormalPushesOut) {
     const reference::Dot dot =
         reference::Matmul(args, backend->accumulation(Operation::kFp8Matmul).subnormals)[0];
     EXPECT_LE(std::abs(sum - dot.value), share * dot.magnitude) << backend->Name();
-    if (std::abs(sum - dot.value) > share * dot.value)
+    if (std::abs(sum - dot.value) > share * dot.value) {
       beyond_plain_magnitudes.push_back(backend->Name());
+    }
   }
   EXPECT_EQ(beyond_plain_magnitudes,
             (std::vector<std::string>{"emulated-sm_89-qmma", "emulated-sm_90-wgmma"}));

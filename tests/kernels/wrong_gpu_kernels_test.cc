@@ -61,7 +61,8 @@ struct FlawedPtx : Ptx {
   }
   template <Fp8Format kA, Fp8Format kB>
   static void MmaFp8(Words<4> a, Words<2> b, float (&d)[4]) {
-    flaw == Flaw::kFormatsSwapped ? Ptx::MmaFp8<kB, kA>(a, b, d) : Ptx::MmaFp8<kA, kB>(a, b, d);
+    if (flaw == Flaw::kFormatsSwapped) return Ptx::MmaFp8<kB, kA>(a, b, d);
+    Ptx::MmaFp8<kA, kB>(a, b, d);
   }
   static uint32_t ToE4m3x2(float low, float high) {
     if (flaw == Flaw::kPairSwapped) std::swap(low, high);
