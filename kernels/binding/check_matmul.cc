@@ -84,8 +84,11 @@ class Comparison {
     if (faults_.count() == 0) return result;
     result.outcome = validate::Outcome::kFailed;
     result.message = Concat(faults_.Describe(), ", where ", std::setprecision(9), worst_.value,
-                            " is expected", HowFar(), "\nThe SQNR of the finite elements is ",
-                            std::fixed, std::setprecision(1), sqnr_.Decibels(), " dB.");
+                            " is expected", HowFar());
+    if (std::isfinite(sqnr_.Decibels())) {
+      result.message += Concat("\nThe SQNR of the finite elements is ", std::fixed,
+                               std::setprecision(1), sqnr_.Decibels(), " dB.");
+    }
     return result;
   }
 
@@ -203,7 +206,7 @@ validate::Result CheckScaledMatmul(const Request& request) {
 }
 
 validate::Result CheckInt4Matmul(const Request& request) {
-  RequireInt4(request.Get("codes"));
+  RequireInt4(request);
   return CheckMatmul(request, {"codes", "scale", "block", "", "zero_point", "offset"});
 }
 

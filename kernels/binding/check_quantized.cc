@@ -18,6 +18,18 @@ FloatType ArithmeticOf(const Request& request, const Tensor& x) {
   return *type->wide;
 }
 
+// Whether the zero points are all `middle`, as some libraries give them for a symmetric grid.
+bool IsCentredOn(const Request& request, double middle) {
+  const std::optional<Tensor> zero_point = request.Find("zero_point");
+  if (!zero_point || request.Find("offset")) return false;
+  for (int64_t row = 0; row < zero_point->rows(); ++row) {
+    for (int64_t col = 0; col < zero_point->cols(); ++col) {
+      if (zero_point->At(row, col) != middle) return false;
+    }
+  }
+  return zero_point->rows() * zero_point->cols() != 0;
+}
+
 // `levels` are the values that the codes can take.
 validate::Result Check(const Request& request, const std::vector<double>& levels) {
   const Tensor x = request.Get("x");
@@ -25,9 +37,14 @@ validate::Result Check(const Request& request, const std::vector<double>& levels
   request.Get("codes").RequireShape(x.rows(), x.cols(), "as x is");
   const Tensor scale = request.Get("scale");
   // A zero point that is the same number for every block only shifts a symmetric grid.
-  const bool symmetric = request.Flag("symmetric");
+  const bool symmetric =
+      request.Flag("symmetric") || IsCentredOn(request, levels[levels.size() / 2]);
   const std::optional<Tensor> zero_point = request.Find("zero_point");
   const double shift = symmetric && zero_point ? zero_point->At(0, 0) : 0;
+  if (std::isnan(shift) || shift < levels.front() || shift >= levels.back()) {
+    throw ValueError("zero_point: it is ", shift, ", and must be at least ", levels.front(),
+                     " and less than ", levels.back(), " for a symmetric grid of these codes");
+  }
 
   const ScaledTensor::Names names[] = {
       {"codes", "scale", "block", "tensor_scale", "zero_point", "offset"}};
@@ -71,16 +88,22 @@ validate::Result Check(const Request& request, const std::vector<double>& levels
 validate::Result CheckQuantized(const Request& request) {
   const Tensor codes = request.Get("codes");
   const ValueType& type = codes.type();
+  if (type.name == "uint8" && request.Find("zero_point")) {
+    return Check(request, validate::IntegerLevels(0, 255));
+  }
   codes.RequireType(type.element || type.name == "int8",
-                    "of a signed fp8, fp6 or fp4 type, or int8");
+                    "of a signed fp8, fp6 or fp4 type, int8, or uint8 with a zero_point");
   return Check(request, type.element ? validate::LevelsOf(*type.element)
                                      : validate::IntegerLevels(-128, 127));
 }
 
 validate::Result CheckInt4Quantized(const Request& request) {
-  const bool negative = RequireInt4(request.Get("codes"));
-  const bool about_zero = request.Flag("symmetric") && request.Get("zero_point").At(0, 0) == 0;
-  const int least = negative || about_zero ? -8 : 0;
+  const CodeRange range = RequireInt4(request);
+  // Signed codes need not include a negative one. A tensor of zeros may also be the zero points of
+  // unsigned codes, which then pass 7.
+  const bool about_zero = request.Get("codes").type().name != "uint8" && IsCentredOn(request, 0) &&
+                          (request.Flag("symmetric") || range.most <= 7);
+  const int least = range.least < 0 || about_zero ? -8 : 0;
   return Check(request, validate::IntegerLevels(least, least + 15));
 }
 

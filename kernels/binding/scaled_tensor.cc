@@ -98,7 +98,10 @@ void ScaledTensor::ReadRow(int64_t row, Subnormals subnormals, double* values,
 std::string ScaledTensor::DescribeBlocks() const {
   if (!scale_) return codes_.name() + " has no scale";
   if (IsSingle(*scale_)) return scale_->name() + " is for the whole tensor";
-  return Concat(scale_->name(), " is for blocks of ", block_rows_, " x ", block_cols_);
+  // torch._scaled_mm takes B's scales so, and they also fit as blocks if N divides K.
+  const bool transposed = scale_->rows() == 1 && scale_->cols() == codes_.rows();
+  return Concat(scale_->name(), " is for blocks of ", block_rows_, " x ", block_cols_,
+                transposed ? " (transpose it if it has a scale for each row)" : "");
 }
 
 validate::Result CheckUnderEachReading(
@@ -123,7 +126,8 @@ validate::Result CheckUnderEachReading(
   return best.value();
 }
 
-bool RequireInt4(const Tensor& codes) {
+CodeRange RequireInt4(const Request& request) {
+  const Tensor codes = request.Get("codes");
   codes.RequireType(codes.type().integer, "of an integer type, with one code in each element");
   double least = 0;
   double most = 0;
@@ -133,9 +137,16 @@ bool RequireInt4(const Tensor& codes) {
       most = std::max(most, codes.At(row, col));
     }
   }
-  if (least >= -8 && most <= (least < 0 ? 7 : 15)) return least < 0;
-  throw ValueError(codes.name(), ": they range from ", least, " to ", most,
-                   ", which 4 bits cannot hold; give them unpacked");
+  if (least < -8 || most > (least < 0 ? 7 : 15)) {
+    throw ValueError(codes.name(), ": they range from ", least, " to ", most,
+                     ", which 4 bits cannot hold; give them unpacked");
+  }
+  const Tensor zero_point = request.Get("zero_point");
+  if (least < 0 && IsSingle(zero_point) && zero_point.At(0, 0) == 8) {
+    throw ValueError("zero_point: it is 8, which is for codes from 0 to 15, but these range from ",
+                     least, " to ", most, "; give zero_point=0 for signed codes");
+  }
+  return {least, most};
 }
 
 }  // namespace muster::kernels::binding

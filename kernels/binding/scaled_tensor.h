@@ -69,9 +69,15 @@ validate::Result CheckUnderEachReading(
     const Request& request, std::span<const ScaledTensor::Names> names,
     const std::function<validate::Result(std::span<const ScaledTensor>)>& check);
 
-// Throws unless every code is an integer from 0 to 15, or from -8 to 7. Returns whether any is
-// negative.
-bool RequireInt4(const Tensor& codes);
+// It includes zero.
+struct CodeRange {
+  double least = 0;
+  double most = 0;
+};
+
+// Throws unless the request's codes are all integers from 0 to 15, or else from -8 to 7 with a zero
+// point other than that of unsigned codes.
+CodeRange RequireInt4(const Request& request);
 
 }  // namespace muster::kernels::binding
 

@@ -17,10 +17,27 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Enough for a product with a rounded reciprocal, in that type, of a scale rounded in f32.
-double QuotientError(FloatType type) {
+// Where an offset cancels most of the quotient, a narrow type's error on all of it would let any
+// code pass. So that error counts only on as much as the codes' `range`.
+double QuotientError(FloatType type, double magnitude, double range) {
   const double narrow = type == FloatType::kF32 ? 0 : type == FloatType::kF16 ? 0x1p-11 : 0x1p-8;
-  return narrow * (2 + narrow) + RoundingError(8);
+  return narrow * (2 + narrow) * std::min(magnitude, range) + RoundingError(8) * magnitude;
 }
+
+// Leaves out a symmetric grid's least level if it has no opposite, and no code takes it.
+std::vector<double> LevelsInUse(const Quantized& quantized) {
+  const std::vector<double>& levels = quantized.levels;
+  if (quantized.zero_point || levels.size() < 3 || levels[1] != -levels.back()) return levels;
+  for (int64_t row = 0; row < quantized.rows; ++row) {
+    for (int64_t col = 0; col < quantized.cols; ++col) {
+      if (quantized.code(row, col) == levels.front()) return levels;
+    }
+  }
+  return {levels.begin() + 1, levels.end()};
+}
+
+// Whoever restores a value does so in f32 at best, where 448 x 2^127 is an infinity.
+bool IsNumber(double restored) { return std::abs(restored) <= std::numeric_limits<float>::max(); }
 
 // Counts faults, and describes only those that are the worst so far.
 struct Worst {
@@ -43,13 +60,14 @@ struct Block {
   double scale;
   double zero_point;
   bool finite = true;
-  double low = 0;  // These two include zero.
-  double high = 0;
+  double low = kInfinity;
+  double high = -kInfinity;
 };
 
 class Inspection {
  public:
-  explicit Inspection(const Quantized& quantized) : q_(quantized), levels_(quantized.levels) {}
+  explicit Inspection(const Quantized& quantized)
+      : q_(quantized), levels_(LevelsInUse(quantized)) {}
 
   void CheckBlock(int64_t block_row, int64_t block_col) {
     Block block = {block_row, block_col, q_.scale(block_row, block_col),
@@ -62,8 +80,11 @@ class Inspection {
     ++blocks_;
     if (block.finite && !CheckScale(block)) return;
     ForEachElement(block, [&](int64_t row, int64_t col, double value) {
-      if (block.finite) CheckCode(block, row, col, value);
-      if (!std::isfinite(value)) CheckStillNotFinite(block, row, col, value);
+      if (!std::isfinite(value)) {
+        CheckStillNotFinite(block, row, col, value);
+      } else if (block.finite || IsNumber(Restored(block, row, col))) {
+        CheckCode(block, row, col, value);
+      }
     });
   }
 
@@ -113,7 +134,10 @@ class Inspection {
     if (!std::isfinite(block.zero_point)) return fail(kInfinity, "with no finite zero point");
 
     const double range = q_.zero_point ? levels_.back() - levels_.front() : levels_.back();
-    const double span = q_.zero_point ? block.high - block.low : std::max(block.high, -block.low);
+    // A recipe may stretch the grid so that it includes zero.
+    const double above = std::max(block.high, 0.0);
+    const double below = std::max(-block.low, 0.0);
+    const double span = q_.zero_point ? above + below : std::max(above, below);
     int exponent = 0;
     const bool power_of_two = std::frexp(block.scale, &exponent) == 0.5;
     const double too_large = block.scale * range / std::max(span, q_.least_magnitude);
@@ -131,10 +155,10 @@ class Inspection {
                 " times as far as the codes, and are clipped");
   }
 
-  // How far past the codes' range an extreme of the block lies. Zero need not be in that range.
+  // How far past the codes' range an extreme of the block lies.
   double Beyond(const Block& block, double extreme) const {
     const double exact = extreme / block.scale + block.zero_point;
-    return extreme == 0 ? 0 : std::max(exact - levels_.back(), levels_.front() - exact);
+    return std::max(exact - levels_.back(), levels_.front() - exact);
   }
 
   double Nearest(double value) const {
@@ -142,13 +166,17 @@ class Inspection {
     return value - above[-1] < *above - value ? above[-1] : *above;
   }
 
+  double Restored(const Block& block, int64_t row, int64_t col) const {
+    return (q_.code(row, col) - block.zero_point) * block.scale;
+  }
+
   void CheckCode(const Block& block, int64_t row, int64_t col, double value) {
     const double code = q_.code(row, col);
     const double quotient = value / block.scale;
     const double exact = quotient + block.zero_point;
-    const double error =
-        QuotientError(q_.arithmetic) * std::max(std::abs(quotient), std::abs(exact));
-    sqnr_.Add(value, (code - block.zero_point) * block.scale);
+    const double error = QuotientError(q_.arithmetic, std::max(std::abs(quotient), std::abs(exact)),
+                                       levels_.back() - levels_.front());
+    if (block.finite) sqnr_.Add(value, Restored(block, row, col));
     if (code >= Nearest(exact - error) && code <= Nearest(exact + error)) return;
     codes_.Add(std::abs(code - exact) * block.scale, [&] {
       return Concat(std::setprecision(9), "codes(", row, ", ", col, "): expected ", Nearest(exact),
@@ -158,15 +186,15 @@ class Inspection {
   }
 
   void CheckStillNotFinite(const Block& block, int64_t row, int64_t col, double value) {
-    const double restored = (q_.code(row, col) - block.zero_point) * block.scale;
-    if (!std::isfinite(restored)) return;
+    const double restored = Restored(block, row, col);
+    if (!IsNumber(restored)) return;
     codes_.Add(kInfinity, [&] {
       return Concat("codes(", row, ", ", col, "): ", value, " came back as the number ", restored);
     });
   }
 
   const Quantized& q_;
-  const std::vector<double>& levels_;
+  std::vector<double> levels_;
   int64_t blocks_ = 0;
   Worst scales_;
   Worst codes_;

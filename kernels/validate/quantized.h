@@ -5,7 +5,9 @@
 //   most half a step and the scale's own rounding. With a scale that is a power of two, the block
 //   spans at least a quarter, and at most sqrt(2) times the range.
 // - Each code is the nearest to input / scale, or either neighbour within rounding of a tie.
-// - A NaN or an infinity does not come back as a number. Nothing else is asked of its block.
+//   A symmetric grid may leave out its least code, such as -128, if it does so throughout.
+// - A NaN or an infinity does not come back as a number. Its block may have any scale, but what
+//   does come back as a number must have the nearest code.
 
 #ifndef MUSTER_KERNELS_VALIDATE_QUANTIZED_H_
 #define MUSTER_KERNELS_VALIDATE_QUANTIZED_H_

@@ -2,6 +2,7 @@
 
 import re
 
+import ml_dtypes
 import pytest
 import torch
 from muster.kernels import (
@@ -276,6 +277,123 @@ def test_integer_grids_must_round_to_nearest():
         check(x, exact.round().to(torch.int8), *grid)
         with pytest.raises(AssertionError, match="codes are wrong"):
             check(x, exact.floor().to(torch.int8), *grid)
+
+
+@pytest.mark.parametrize("poison", [torch.nan, torch.inf])
+def test_a_value_that_is_not_finite_does_not_excuse_the_rest_of_its_block(poison):
+    x = torch.randn(8, 64)
+    x[0, 0] = poison
+    codes = (x * 2**13).to(torch.float8_e5m2)
+    assert_quantized(x, codes, 2**-13)
+    assert_quantized(x, torch.zeros_like(codes), torch.nan)
+    codes.view(torch.uint8)[1:] = 0
+    with pytest.raises(AssertionError, match="448 of 512 codes are wrong"):
+        assert_quantized(x, codes, 2**-13)
+
+
+def test_an_infinity_may_come_back_by_overflowing_f32():
+    x, codes = torch.tensor([[torch.inf, 1]]), torch.tensor([[448, 0]]).to(E4M3)
+    assert_quantized(x, codes, 2.0**127)
+    with pytest.raises(AssertionError, match="inf came back as the number"):
+        assert_quantized(x, codes, 2.0**119)
+
+
+def test_zeros_must_be_within_the_grid():
+    x = torch.tensor([[0.0, 9, 16, 24]])
+    with pytest.raises(AssertionError, match="from 0 to 24, .* clipped"):
+        assert_int4_quantized(x, torch.tensor([[0, 0, 7, 15]]), 1, 0, torch.tensor(9.0))
+    with pytest.raises(AssertionError, match="clipped"):
+        assert_int4_quantized(x * 0, torch.zeros(1, 4).byte(), 1, 0, torch.tensor(9.0))
+
+
+def test_a_large_offset_does_not_excuse_wrong_codes_of_bf16():
+    x = (torch.rand(8, 64) + 20).bfloat16()
+    low = x.amin(1, keepdim=True)
+    step = (x.amax(1, keepdim=True) - low) / 15
+    codes = ((x - low) / step).round().byte()
+    assert_int4_quantized(x, codes, step, 0, low)
+    with pytest.raises(AssertionError, match="codes are wrong"):
+        assert_int4_quantized(x, (codes + 1).clamp(max=15), step, 0, low)
+
+
+def test_a_symmetric_grid_leaves_out_its_least_code_throughout_or_not_at_all():
+    x = torch.tensor([[-127.75, -127.75, 3]])
+    for least in -128, -127:
+        assert_quantized(x, torch.tensor([[least, least, 3]], dtype=torch.int8), 1)
+    with pytest.raises(AssertionError, match="expected -128, actual -127"):
+        assert_quantized(x, torch.tensor([[-128, -127, 3]], dtype=torch.int8), 1)
+
+
+@pytest.mark.parametrize(
+    ("steps", "zero", "dtype"),
+    [(7, 8, torch.uint8), (7, 0, torch.int8), (15, 0, torch.uint8), (15, 0, torch.int32)],
+)
+def test_values_of_one_sign_pass_on_each_int4_grid(steps, zero, dtype):
+    x = torch.rand(8, 64)
+    scale = x.amax(1, keepdim=True) / steps
+    codes = ((x / scale).round() + zero).to(dtype)
+    assert_int4_quantized(x, codes, scale, torch.full_like(scale, zero))
+    if dtype != torch.int32:
+        assert_int4_quantized(x, codes, scale, zero)
+
+
+def test_a_zero_point_that_cannot_be_that_of_the_codes_is_a_wrong_argument():
+    x = torch.tensor([[-7.0, 7]])
+    with pytest.raises(ValueError, match="give zero_point=0"):
+        assert_int4_quantized(x, x.int(), 1)
+    with pytest.raises(ValueError, match="give zero_point=0"):
+        assert_int4_matmul(x @ x.T, x, x.int(), 1)
+    for zero in torch.nan, 128:
+        with pytest.raises(ValueError, match=r"^zero_point: .*less than 15"):
+            assert_int4_quantized(x, (x + 8).int(), 1, zero)
+
+
+def test_uint8_codes_need_a_zero_point():
+    x, zero = torch.tensor([[-55, 0.4, 200]]), torch.tensor(55)
+    assert_quantized(x, (x + 55).round().byte(), 1, zero_point=zero)
+    with pytest.raises(AssertionError, match="expected 55, actual 56"):
+        assert_quantized(x, (x + 55).ceil().byte(), 1, zero_point=zero)
+    with pytest.raises(TypeError, match="uint8 with a zero_point"):
+        assert_quantized(x, (x + 55).byte(), 1)
+
+
+def test_scales_that_fit_only_by_chance_get_a_hint():
+    out, a, b, scale_a, scale_b = by_rows(n=64)
+    with pytest.raises(AssertionError, match=r"scale_b is for blocks of 64 x 8 \(transpose it"):
+        assert_scaled_matmul(out, a, b, scale_a, scale_b.T)
+
+
+def test_an_output_of_nans_is_given_no_sqnr():
+    out, *operands = by_rows()
+    with pytest.raises(AssertionError) as failure:
+        assert_scaled_matmul(out * torch.nan, *operands)
+    assert "SQNR" not in str(failure.value)
+
+
+@pytest.mark.parametrize(("stated", "count"), [("e2m1", 16), ("e2m3", 64), ("e3m2", 64)])
+def test_codes_may_be_given_as_their_values(stated, count):
+    codes = torch.arange(count, dtype=torch.uint8)
+    theirs = getattr(ml_dtypes, f"float{count.bit_length() - 1}_{stated}fn")
+    values = torch.from_numpy(codes.numpy().view(theirs).astype("float32"))
+    assert_cast(values, values.bfloat16(), format=stated)
+    assert_quantized(values * 3, values, 3, format=stated)
+    with pytest.raises(AssertionError, match=f"{count} of {count} elements"):
+        assert_cast(values, values.roll(1), format=stated)
+    for stray in 0.01, 100, torch.nan:
+        with pytest.raises(ValueError, match=rf"^out\[0, 2\]: .* not a value of {stated}"):
+            assert_cast(values, values.index_fill(0, torch.tensor(2), stray), format=stated)
+
+
+def test_packed_codes_may_be_in_signed_bytes():
+    assert_cast(torch.tensor([0.5, -6]), torch.tensor([-15], dtype=torch.int8), format="e2m1x2")
+
+
+def test_a_cast_refuses_wrong_arguments():
+    x = torch.randn(2, 3, 8)
+    with pytest.raises(ValueError, match=r"^out: its shape is \(3, 2, 8\)"):
+        assert_cast(x, x.view(3, 2, 8).to(E4M3))
+    with pytest.raises(TypeError, match=r"^saturate: "):
+        assert_cast(x, x.to(E4M3), "yes")
 
 
 @pytest.mark.parametrize("dtype", [*FP8, torch.bfloat16, torch.float16])

@@ -246,6 +246,20 @@ def test_what_the_function_raises_or_wrongly_returns_ends_the_case(result, error
         run_first("e5m2/f32/every_code", result, "cast_from_fp8")
 
 
+def test_scales_may_come_in_any_type_if_the_cases_type_holds_them():
+    def kernel(x, margin=1):
+        most = x.float().abs().unflatten(1, (-1, 32)).amax(2)
+        scale = (most / 6).log2().ceil().exp2() * margin
+        scaled = x / spread(scale, 1, 32, x.shape)
+        codes = (scaled[..., None] - E2M1).abs().argmin(2).to(torch.int8)
+        return codes[:, ::2] | codes[:, 1::2] << 4, scale
+
+    case = "mxfp4_rceil/bf16/bell/32x256"
+    run_first(case, lambda x: kernel(x), "quantize_blocks")
+    with pytest.raises(AssertionError, match=r"scale\[0, 0\] is .*float8_e8m0fnu cannot hold"):
+        run_first(case, lambda x: kernel(x, 1.01), "quantize_blocks")
+
+
 def test_every_call_is_within_the_stated_limits():
     def kernel(a, b, scale_a, scale_b, bias, out):
         assert a.dtype == b.dtype == torch.float8_e5m2 and out.dtype == torch.float16

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _library
+from ._formats import as_codes
 from ._types import as_integers, host_bytes, name_of
 
 if TYPE_CHECKING:
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
 
 # These may be numbers, and must say by their shapes which elements they are for.
 _OF_BLOCKS = ("scale", "tensor_scale", "zero_point", "offset")
-# Those that torch has no type for.
-_FORMATS = ("e2m3", "e3m2", "e2m1", "e2m1x2")
 
 
 def assert_scaled_matmul(
@@ -39,7 +38,8 @@ def assert_scaled_matmul(
     (rows / r, K / c). `block_a` states (r, c), where the last blocks are cut short. Each element
     may be off by what the accumulation named by `accumulate` allows, and by one rounding to its
     type. `tensor_scale_a` is a second scale, as NVFP4 has. `format_a` names the format of codes
-    that are held in bytes: "e2m3", "e3m2", "e2m1", or "e2m1x2" for two in each.
+    that are held in bytes: "e2m3", "e3m2", "e2m1", or "e2m1x2" for two in each. With one of the
+    first three, a tensor of floats holds the codes' values.
     """
     __tracebackhide__ = True
     return _check(
@@ -120,7 +120,8 @@ def assert_int4_quantized(
 ) -> dict[str, float]:
     """As assert_quantized, for the weights of assert_int4_matmul.
 
-    The grid is symmetric if `zero_point` is a number and there is no offset.
+    Without an offset, the grid is symmetric if `zero_point` is a number, or is the middle code
+    throughout.
     """
     __tracebackhide__ = True
     symmetric = isinstance(zero_point, (int, float)) and offset is None
@@ -141,7 +142,12 @@ def assert_cast(
     Without it either will do, if it is the same throughout. `format` is that of `out`.
     """
     __tracebackhide__ = True
+    if saturate not in (None, False, True):
+        raise TypeError(f"saturate: it is {saturate!r}, and must be True, False or None")
     tensors = {"x": x, "out": out}
+    shapes = [tuple(getattr(tensor, "shape", ())) for tensor in (x, out)]
+    if min(map(len, shapes)) > 2 and shapes[0][:-1] != shapes[1][:-1]:
+        raise ValueError(f"out: its shape is {shapes[1]}, where that of x is {shapes[0]}")
     for name, tensor in tensors.items():
         if getattr(tensor, "ndim", 0) > 2:
             tensors[name] = tensor.flatten(0, -2)
@@ -171,11 +177,8 @@ def _check(
     matrices, views = [], []
     for name, value in given.items():
         matrix, own_type = _on_host(name, value)
-        stated = (formats or {}).get(name)
-        if stated not in (None, *_FORMATS):
-            raise ValueError(f'{name}: the format "{stated}" is not one of {", ".join(_FORMATS)}')
-        if stated is not None and own_type != "uint8":
-            raise TypeError(f"{name}: it is {own_type}, and must be uint8 to have a format stated")
+        if (stated := (formats or {}).get(name)) is not None:
+            matrix = as_codes(name, matrix, own_type, stated)
         matrices.append(matrix)  # A view does not keep it alive.
         place = (matrix.data_ptr(), *matrix.shape, *matrix.stride())
         views.append(_library.Tensor(name.encode(), (stated or own_type).encode(), *place))

@@ -11,7 +11,7 @@ import torch
 from ._device import Device
 from ._library import Tensor
 from ._operations import Operation
-from ._types import as_integers
+from ._types import as_integers, name_of
 
 _VECTORS = ("bias", "ends", "codebook", "tensor_scale")
 
@@ -30,6 +30,8 @@ class Kernel:
         self._operation = operation
         self._named = named
         self._device = Device(device)
+        # Scales as the function returned them, and in the case's type.
+        self._converted: list[tuple[Any, Any]] = []
 
     def serve(self, request: str, tensors: list[Tensor], values: dict[str, Any]) -> None:
         __tracebackhide__ = True
@@ -40,6 +42,9 @@ class Kernel:
             name, view = tensor.name.decode(), self._device.view(tensor)
             values[name] = view.flatten() if name.startswith(_VECTORS) else view
         self._device.launch(partial(self._run, values))
+        # This reads them on the host, so it must wait until any capture of a graph is over.
+        while self._converted:
+            _require_same_scales(*self._converted.pop())
 
     def _run(self, values: Mapping[str, Any]) -> None:
         __tracebackhide__ = True
@@ -54,7 +59,15 @@ class Kernel:
             names = " and ".join(unwritten)
             raise TypeError(f"the function must return {names}, or have parameters of those names")
         for name, result in zip(unwritten, results):
-            _store(name, result, outputs[name])
+            to = outputs[name]
+            _store(name, self._as_type(result, to.dtype) if name == "scale" else result, to)
+
+    def _as_type(self, scale: Any, dtype: Any) -> Any:
+        if scale.dtype == dtype or not scale.is_floating_point():
+            return scale
+        converted = scale.to(dtype)
+        self._converted.append((scale, converted))
+        return converted
 
     def _argument(self, name: str, values: Mapping[str, Any]) -> Any:
         outputs = self._operation.outputs.split()
@@ -70,6 +83,19 @@ class Kernel:
         return tuple(value) if isinstance(value, list) else value
 
 
+def _require_same_scales(returned: Any, converted: Any) -> None:
+    __tracebackhide__ = True
+    given, held = (each.detach().cpu().double() for each in (returned, converted))
+    # A type without infinities holds one as NaN.
+    lost = ((given != held) & (given.isfinite() | held.isfinite())).nonzero()
+    if len(lost):
+        at = lost[0].tolist()
+        value = given[tuple(at)].item()
+        raise AssertionError(
+            f"scale{at} is {value}, which the case's {converted.dtype} cannot hold"
+        )
+
+
 def _store(name: str, result: Any, to: Any) -> None:
     __tracebackhide__ = True
     result = result.detach()
@@ -77,9 +103,8 @@ def _store(name: str, result: Any, to: Any) -> None:
         result = result.reshape(to.shape)
     if result.shape != to.shape:
         raise AssertionError(f"{name} has the shape {tuple(result.shape)}, not {tuple(to.shape)}")
-    # An f32 holds any narrower scale exactly.
-    if name == "scale" and to.dtype == torch.float32 and result.element_size() < 4:
-        result = result.float()
+    if result.dtype == torch.int8 and name_of(to.dtype) == "e2m1x2":
+        result = result.view(torch.uint8)
     as_bytes = (
         torch.uint8 in (result.dtype, to.dtype) and result.element_size() == to.element_size()
     )
