@@ -24,6 +24,14 @@ bool ShowsGpuFault(const v1::Attempt& attempt, std::optional<bool> probed) {
 
 }  // namespace
 
+v1::Attempt Interruption(double seconds) {
+  v1::Attempt attempt;
+  attempt.set_outcome(v1::OUTCOME_NOT_RUN);
+  attempt.set_interrupted(true);
+  attempt.set_seconds(seconds);
+  return attempt;
+}
+
 ProcessRecord::ProcessRecord(Mailbox& mailbox)
     : mailbox_(mailbox), number_(next_process_number++) {}
 

@@ -55,4 +55,7 @@ class ProcessRecord {
   std::optional<Held> held_;
 };
 
+// The attempt of a test that had run for so long when its run was cancelled.
+v1::Attempt Interruption(double seconds);
+
 }  // namespace muster

@@ -289,7 +289,14 @@ GtestBatch::Remainder GtestBatch::Finish(const Ending& ending, double now) {
     ReportError(v1::ERROR_KIND_COLLECTION, cause, "It began " + intruder_ + ".\n");
     ReportRest("", v1::OUTCOME_NOT_RUN, cause);
   } else if (killed) {
-    // Its end says nothing.
+    // Its end says nothing, but for where it was.
+    if (ending.interrupted && running_ != nullptr && mailbox_.close_order().cancelled()) {
+      v1::Attempt attempt = Interruption(now - running_->began);
+      attempt.set_output(output_.Take(PrintedId(*running_)).text);
+      record_.Report(running_->leased, std::move(attempt), /*probed=*/false);
+      running_->reported = v1::OUTCOME_NOT_RUN;
+      running_->started = false;
+    }
   } else if (running_ != nullptr) {
     remainder.died = true;
     running_->output = output_.Take(PrintedId(*running_));

@@ -251,6 +251,7 @@ bool JobRunner::RunTests() {
       recorder->Obstruct("it was given resources from CTest's pool");
     }
   }
+  const double began = MonotonicSeconds();
   absl::StatusOr<v1::Attempt> attempt =
       job == by_id_.end() ? Ending(v1::OUTCOME_NOT_RUN, "this worker's list lacks it")
                           : Run(*job->second);
@@ -258,6 +259,8 @@ bool JobRunner::RunTests() {
     ProcessRecord(mailbox_).Report(*test, *attempt);
   } else if (!mailbox_.aborted()) {
     ProcessRecord(mailbox_).Report(*test, Ending(v1::OUTCOME_LOST, Message(attempt.status())));
+  } else if (mailbox_.close_order().cancelled()) {
+    ProcessRecord(mailbox_).Report(*test, Interruption(MonotonicSeconds() - began));
   }
   if (recorder != nullptr) recorder->End(attempt.ok());
   return attempt.ok();

@@ -309,11 +309,7 @@ void LineRunner::Report(const Turn& turn, v1::Attempt attempt, std::optional<boo
 }
 
 void LineRunner::ReportInterruption(const Turn& turn) {
-  v1::Attempt attempt;
-  attempt.set_outcome(v1::OUTCOME_NOT_RUN);
-  attempt.set_interrupted(true);
-  attempt.set_seconds(MonotonicSeconds() - turn.began);
-  Report(turn, std::move(attempt), /*probed=*/false);
+  Report(turn, Interruption(MonotonicSeconds() - turn.began), /*probed=*/false);
   ForgetProcess();
 }
 
