@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/exit_code.h"
 #include "cli/interrupts.h"
-#include "client/reports/html.h"
+#include "cli/site/site.h"
 #include "common/base/duration.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -15,15 +15,6 @@
 
 namespace muster {
 namespace {
-
-absl::StatusOr<std::string> RenderRun(const v1::Run& run, const Renderer::Log& log) {
-  RunRecord record(run);
-  while (true) {
-    ASSIGN_OR_RETURN(std::vector<v1::RunEvent> events, log());
-    if (events.empty()) return FormatRunPage(record, /*served=*/true);
-    for (v1::RunEvent& event : events) RETURN_IF_ERROR(record.Apply(std::move(event)));
-  }
-}
 
 absl::Status Serve(const CoordinatorOptions& options) {
   ASSIGN_OR_RETURN(Address listen, ParseAddress(options.listen));
@@ -60,7 +51,9 @@ absl::Status Serve(const CoordinatorOptions& options) {
     }
   }
   settings.web_url = ToUtf8(options.web_url);
-  settings.renderer = {FormatFleetPage, RenderRun};
+  settings.make_site = [&](Gate& gate, RunCalls& calls) {
+    return MakeSite(gate, calls, settings.web_url);
+  };
   if (options.cache_gib) settings.blob_bytes = uint64_t{*options.cache_gib} << 30;
 
   CatchInterrupts();

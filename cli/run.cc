@@ -104,6 +104,10 @@ absl::StatusOr<v1::RunSpec> Prepare(RunOptions& options, FileChoice& files,
     std::error_code ignored;
     if (path) spec.add_own_files(ToUtf8(std::filesystem::absolute(*path, ignored).string()));
   }
+  *spec.mutable_invocation() = InvocationOf(RerunContextOf(options), spec);
+  if (options.target.runs_here()) {
+    spec.mutable_invocation()->set_jobs(options.target.jobs.value_or(0));
+  }
   if (!options.job.any()) return spec;
   ASSIGN_OR_RETURN(CiJob begun, CiJob::Begin(options, spec));
   options.target.database_dir = job.emplace(std::move(begun)).database_dir();
@@ -142,7 +146,7 @@ int RunMain(RunOptions options) {
     watched->status.Update(job->Record(watched->record.run().id()));
   }
   if (options.detach && !watched->record.over()) {
-    const absl::Status status = options.reports.Write(watched->record, {});
+    const absl::Status status = options.reports.Write(watched->record, *spec);
     return status.ok() ? kExitPassed : Fail(status);
   }
   return Conclude(*watched, *spec, options, WatchRole::kOwner, pause);

@@ -13,7 +13,6 @@
 #include "client/reports/github.h"
 #include "client/reports/phrases.h"
 #include "client/reports/summary.h"
-#include "client/rerun_command.h"
 #include "client/session_files.h"
 #include "common/base/files.h"
 
@@ -56,6 +55,10 @@ void FetchFiles(const Connection& connection, const v1::RunSpec& spec, const Run
 
 }  // namespace
 
+RerunContext RerunContextOf(const RunOptions& options) {
+  return {options.submission, FleetOptions(options.target), options.target.simulate};
+}
+
 WatchResult WatchRun(Connection& connection, const v1::Run& run, const v1::RunSpec& spec,
                      const RunOptions& options, WatchRole role) {
   Terminal::Print(DescribeRun(run) + "\n");
@@ -74,9 +77,14 @@ WatchResult WatchRun(Connection& connection, const v1::Run& run, const v1::RunSp
 int Conclude(const WatchResult& watched, const v1::RunSpec& spec, const RunOptions& options,
              WatchRole role, WorkflowCommandPause& pause) {
   const RunRecord& record = watched.record;
+  const RerunContext context = RerunContextOf(options);
+  const auto rerun = [&](const v1::Leg& leg, const RunRecord::Test& test) {
+    return RerunCommandOf(context, spec, leg, test);
+  };
   // Before the summary, which a full pipe could hold up. Another's suites may name no file here.
-  absl::Status status = options.reports.Write(
-      record, role == WatchRole::kOwner ? spec : v1::RunSpec(), watched.returned);
+  absl::Status status;
+  if (role == WatchRole::kOwner) status = WriteSuitesJunit(record, spec, watched.returned);
+  status.Update(options.reports.Write(record, spec, rerun));
   status.Update(watched.status);
   const std::vector<std::string> refusals = record.UsageErrors();
   const auto has_more = [](const RunRecord::Leg& leg) {
@@ -84,11 +92,6 @@ int Conclude(const WatchResult& watched, const v1::RunSpec& spec, const RunOptio
   };
   if (!record.run().id().empty() &&
       (refusals.empty() || std::ranges::any_of(record.legs(), has_more))) {
-    const RerunContext context = {options.submission, FleetOptions(options.target),
-                                  options.target.simulate};
-    const auto rerun = [&](const v1::Leg& leg, const RunRecord::Test& test) {
-      return RerunCommandOf(context, spec, leg, test);
-    };
     Terminal::Print(FormatSummary(record, rerun, Terminal::Colours()) + watched.note);
   }
   for (const std::string& refusal : refusals) {

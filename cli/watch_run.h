@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "client/connection.h"
 #include "client/reports/terminal.h"
+#include "client/rerun_command.h"
 #include "client/run_record.h"
 
 // What `run`, `rerun`, `watch` and `show` share.
@@ -28,5 +29,7 @@ WatchResult WatchRun(Connection& connection, const v1::Run& run, const v1::RunSp
 // Writes the reports, prints the summary if the run was submitted, and gives the exit code.
 int Conclude(const WatchResult& watched, const v1::RunSpec& spec, const RunOptions& options,
              WatchRole role, WorkflowCommandPause& pause);
+
+RerunContext RerunContextOf(const RunOptions& options);
 
 }  // namespace muster

@@ -120,6 +120,10 @@ std::string MusterCommand(const RerunContext& context, const v1::RunSpec& spec, 
   return ShellJoin(words);
 }
 
+std::string InDirectory(const v1::RunSpec& spec, const std::string& command) {
+  return "(cd " + ShellQuote(spec.directory()) + " && " + command + ")";
+}
+
 }  // namespace
 
 std::string RerunCommandOf(const RerunContext& context, const v1::RunSpec& spec, const v1::Leg& leg,
@@ -129,7 +133,40 @@ std::string RerunCommandOf(const RerunContext& context, const v1::RunSpec& spec,
   std::string command = NativeCommand(context, spec, leg, test);
   if (command.empty()) command = MusterCommand(context, spec, leg, test, has_directory);
   if (!has_directory || fs::equivalent(spec.directory(), ".", ignored)) return command;
-  return "(cd " + ShellQuote(spec.directory()) + " && " + command + ")";
+  return InDirectory(spec, command);
+}
+
+v1::RunSpec::Invocation InvocationOf(const RerunContext& context, const v1::RunSpec& spec) {
+  const auto copy = [](const Words& words, google::protobuf::RepeatedPtrField<std::string>* to) {
+    for (const std::string& word : words) to->Add(ToUtf8(word));
+  };
+  const SubmissionOptions& options = context.submission;
+  v1::RunSpec::Invocation invocation;
+  copy(context.fleet_options, invocation.mutable_fleet_options());
+  copy(options.command, invocation.mutable_command());
+  invocation.set_runner(ToUtf8(options.runner.value_or("")));
+  copy(options.preload, invocation.mutable_preload());
+  copy(options.files.include, invocation.mutable_include());
+  copy(options.files.ignore, invocation.mutable_ignore());
+  std::error_code ignored;
+  invocation.set_elsewhere(!fs::equivalent(spec.directory(), ".", ignored));
+  return invocation;
+}
+
+RerunCommand RerunCommandsOfClient(const v1::RunSpec& spec) {
+  const auto words = [](const auto& list) { return Words(list.begin(), list.end()); };
+  const v1::RunSpec::Invocation& invocation = spec.invocation();
+  RerunContext context = {.fleet_options = words(invocation.fleet_options())};
+  // An older client does not say how it reached the coordinator.
+  if (context.fleet_options.empty()) context.fleet_options = {"--coordinator", "ADDRESS"};
+  context.submission.command = words(invocation.command());
+  if (!invocation.runner().empty()) context.submission.runner = invocation.runner();
+  context.submission.preload = words(invocation.preload());
+  context.submission.files = {words(invocation.include()), words(invocation.ignore())};
+  return [context, spec](const v1::Leg& leg, const RunRecord::Test& test) {
+    const std::string command = MusterCommand(context, spec, leg, test, spec.has_invocation());
+    return spec.invocation().elsewhere() ? InDirectory(spec, command) : command;
+  };
 }
 
 }  // namespace muster

@@ -137,6 +137,7 @@ absl::Status RunRecord::Apply(v1::RunEvent event) {
   }
   if (event.has_run()) SetRun(event.run());
   if (event.has_leg()) leg.summary = event.leg();
+  leg.most_slots = std::max(leg.most_slots, leg.summary.slots());
   if (event.has_error()) leg.errors.push_back(event.error().error());
   if (const auto& judged = event.error_verdict();
       event.has_error_verdict() && judged.error() < leg.errors.size()) {

@@ -59,6 +59,7 @@ class RunRecord {
     std::optional<v1::SessionEnd> session;
     std::map<std::string, std::string> artifacts;  // The digest of each worker's tree.
     v1::Counts counts;                             // Of `tests`, so ahead of the summary's.
+    uint32_t most_slots = 0;                       // That it is known to have held at once.
   };
 
   // `run` is the answer to the submission, or a plan.

@@ -3,7 +3,7 @@ muster_library(muster_common
           model/abilities.cc model/catalog.cc model/cause_line.cc model/holdings.cc model/judgement.cc model/legs.cc
           model/main_branch.cc model/names.cc model/outcomes.cc model/rules.cc model/runner_traits.cc model/selector.cc
           model/suite_spec.cc net/address.cc net/credentials.cc
-  LINKS muster_proto absl::status absl::statusor absl::strings absl::str_format absl::time
+  LINKS muster_proto absl::status absl::statusor absl::strings absl::cord absl::str_format absl::time
         absl::flat_hash_map absl::flat_hash_set absl::synchronization absl::cleanup
         nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus PkgConfig::regex)
 

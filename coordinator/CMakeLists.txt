@@ -13,7 +13,7 @@ muster_library(muster_schedule
           schedule/leg/attempt_policy.cc schedule/leg/bad_worker_detector.cc
           schedule/leg/dispatcher.cc schedule/leg/estimates.cc schedule/leg/leg.cc
           schedule/leg/job_split.cc schedule/leg/leg_controller.cc schedule/leg/leg_errors.cc
-          schedule/leg/overdue.cc
+          schedule/leg/running_tests.cc
           schedule/leg/leg_log.cc schedule/leg/loss_policy.cc schedule/leg/ordering.cc
           schedule/leg/pending_evidence.cc schedule/leg/selection.cc schedule/leg/shard_planner.cc
           schedule/leg/test_queue.cc schedule/leg/test_table.cc schedule/leg/test_tracker.cc
@@ -42,6 +42,6 @@ muster_library(muster_loop SOURCES server/loop.cc server/store_reader.cc LINKS m
 muster_library(muster_coordinator
   SOURCES server/access.cc server/coordinator.cc server/gate.cc server/pod_label.cc
           server/leadership.cc server/oidc.cc server/run_calls.cc
-          server/services.cc server/site.cc
+          server/services.cc
   LINKS muster_core muster_loop muster_channel gRPC::grpc++_reflection muster_http)
 target_include_directories(muster_coordinator SYSTEM PRIVATE ${CPP_JWT_INCLUDE_DIR})

@@ -19,7 +19,7 @@ add_executable(unit_tests
   common/selector_test.cc common/text_test.cc
   coordinator/policy_test.cc coordinator/scheduler_test.cc coordinator/store_test.cc
   coordinator/history_batches_test.cc coordinator/allocator_test.cc coordinator/store_reader_test.cc
-  common/cause_line_test.cc coordinator/overdue_test.cc coordinator/variation_test.cc
+  common/cause_line_test.cc coordinator/running_tests_test.cc coordinator/variation_test.cc
   coordinator/attempt_policy_test.cc coordinator/bad_worker_detector_test.cc
   coordinator/ordering_test.cc coordinator/gpu_sharing_test.cc worker/gpu_fault_test.cc
   coordinator/job_split_test.cc coordinator/job_store_test.cc

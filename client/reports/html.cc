@@ -1,41 +1,58 @@
 #include "client/reports/html.h"
 
 #include <map>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "client/reports/hardware.h"
-#include "client/reports/json.h"
+#include "absl/strings/str_split.h"
+#include "client/reports/run_news.h"
 
 namespace muster {
-namespace {
 
-constexpr size_t kSpareBytes = 4 << 20;
+absl::Cord AsPageData(const std::string& json) {
+  return absl::Cord(absl::StrReplaceAll(json, {{"<", "\\u003c"}}));
+}
 
-std::string Page(const std::string& kind, const std::string& json) {
+absl::Cord FormatPage(const std::string& kind, const absl::Cord& data,
+                      std::optional<size_t> depth) {
   static const auto& kFiles = *new std::map<std::string, std::string>{
 #include "page.inc"
   };
-  const std::string script = kFiles.at("dom.js") +
-                             (kind == "run" ? kFiles.at("charts.js") + kFiles.at("grid.js") : "") +
-                             kFiles.at(kind + ".js");
-  // With no "<" in it, the data cannot end its element.
-  return absl::StrReplaceAll(kFiles.at("page.html"),
-                             {{"/*STYLE*/", kFiles.at("page.css")},
-                              {"/*SCRIPT*/", script},
-                              {"/*DATA*/", absl::StrReplaceAll(json, {{"<", "\\u003c"}})}});
+  // What each kind's own script builds on. They form one module, in this order.
+  static const auto& kParts = *new std::map<std::string, std::vector<std::string>>{
+      {"run",
+       {"states", "address", "terminal", "attempts", "problems", "legs", "grid", "charts",
+        "metrics", "timeline"}},
+      {"fleet", {"runs", "workers"}},
+      {"project", {"runs", "history"}},
+      {"test", {"states", "runs", "history", "charts"}},
+      {"error", {}}};
+  std::string script = kFiles.at("dom.js") + kFiles.at("site.js");
+  for (const std::string& part : kParts.at(kind)) script += kFiles.at(part + ".js");
+  script += kFiles.at(kind + ".js");
+
+  const std::pair<std::string, std::string> halves =
+      absl::StrSplit(kFiles.at("page.html"), "/*DATA*/");
+  absl::Cord page(absl::StrReplaceAll(
+      halves.first,
+      {{"/*STYLE*/", kFiles.at("page.css")}, {"/*DEPTH*/", depth ? absl::StrCat(*depth) : ""}}));
+  page.Append(data);
+  page.Append(absl::StrReplaceAll(halves.second, {{"/*SCRIPT*/", script}}));
+  return page;
 }
 
-}  // namespace
-
-std::string FormatRunPage(const RunRecord& record, bool served) {
-  return Page("run", absl::StrCat(R"({"served":)", served ? "true" : "false", R"(,"run":)",
-                                  FormatJson(record, kSpareBytes), "}"));
-}
-
-std::string FormatFleetPage(const v1::ListRunsResponse& runs,
-                            const v1::ListWorkersResponse& workers) {
-  return Page("fleet", absl::StrCat("[", MessageToJson(runs), ",", MessageToJson(workers), "]"));
+std::string FormatRunPage(const RunRecord& record, const v1::RunSpec& spec,
+                          const RerunCommand& rerun) {
+  RunNews news(spec, rerun);
+  std::vector<RunNews::Place> all;
+  for (uint32_t leg = 0; leg < record.legs().size(); ++leg) {
+    for (uint32_t test = 0; test < record.legs()[leg].tests.size(); ++test) {
+      all.emplace_back(leg, test);
+    }
+  }
+  news.Add(record, all, /*position=*/1);
+  return std::string(FormatPage("run", news.After(0)));
 }
 
 }  // namespace muster

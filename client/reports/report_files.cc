@@ -71,12 +71,10 @@ absl::Status ReportFiles::Prepare() const {
   return absl::OkStatus();
 }
 
-absl::Status ReportFiles::Write(const RunRecord& record, const v1::RunSpec& spec,
-                                const std::set<std::string>& returned) const {
-  Legs all;
+absl::Status WriteSuitesJunit(const RunRecord& record, const v1::RunSpec& spec,
+                              const std::set<std::string>& returned) {
   std::map<fs::path, Legs> asked_for;
   for (const RunRecord::Leg& leg : record.legs()) {
-    all.push_back(&leg);
     if (leg.summary.junit_path().empty() || spec.directory().empty()) continue;
     asked_for[fs::path(spec.directory()) / leg.summary.junit_path()].push_back(&leg);
   }
@@ -89,9 +87,18 @@ absl::Status ReportFiles::Write(const RunRecord& record, const v1::RunSpec& spec
                                       : v1::RUNNER_KIND_UNSPECIFIED;
     status.Update(Save(path, FormatJunit(legs, native)));
   }
+  return status;
+}
+
+absl::Status ReportFiles::Write(const RunRecord& record, const v1::RunSpec& spec,
+                                const RerunCommand& rerun) const {
+  Legs all;
+  all.reserve(record.legs().size());
+  for (const RunRecord::Leg& leg : record.legs()) all.push_back(&leg);
+  absl::Status status;
   if (json) status.Update(Save(*json, FormatJson(record)));
   if (junit) status.Update(Save(*junit, FormatJunit(all)));
-  if (html) status.Update(Save(*html, FormatRunPage(record)));
+  if (html) status.Update(Save(*html, FormatRunPage(record, spec, rerun)));
   return status;
 }
 

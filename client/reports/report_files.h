@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "client/rerun_command.h"
 #include "client/run_record.h"
 
 namespace muster {
@@ -17,11 +18,14 @@ struct ReportFiles {
 
   // Makes their folders, so that a bad path is found before the run and not after it.
   absl::Status Prepare() const;
-  // Also writes the JUnit files that the suites' own arguments ask for, where their framework has
-  // not. `returned` are the files that came back from a snapshot. One file that fails does not stop
-  // the others.
+  // One file that fails does not stop the others. `rerun` is needed if a test has run.
   absl::Status Write(const RunRecord& record, const v1::RunSpec& spec,
-                     const std::set<std::string>& returned = {}) const;
+                     const RerunCommand& rerun = nullptr) const;
 };
+
+// Writes the JUnit files that the suites' own arguments ask for, where their framework has not.
+// `returned` are the files that came back from a snapshot.
+absl::Status WriteSuitesJunit(const RunRecord& record, const v1::RunSpec& spec,
+                              const std::set<std::string>& returned);
 
 }  // namespace muster

@@ -1,5 +1,7 @@
 #include "coordinator/server/coordinator.h"
 
+#include <pthread.h>
+
 #include <cmath>
 #include <condition_variable>
 #include <random>
@@ -38,6 +40,7 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& o
       [&leadership] { return leadership.Step(); },
       [&leadership](double seconds) { leadership.metrics().ObserveLoopDelay(seconds); });
   Loop& loop = *self->loop_;
+  loop.Post([] { pthread_setname_np(pthread_self(), "muster-loop"); });  // For top, and profilers.
   self->quick_reader_ =
       std::make_unique<StoreReader>(open_store, StoreReader::Priority::kNormal, loop);
   self->slow_reader_ =
@@ -89,17 +92,21 @@ void Coordinator::SweepBlobs(const std::stop_token& stop, double retention_secon
 }
 
 absl::Status Coordinator::StartHttp(const Options& options) {
-  const HttpServer::Handler site = MakeSite(*gate_, *calls_, options.renderer);
+  // Enough that pages which wait for the database, or for a slow reader, leave some for the probes.
+  constexpr size_t kThreads = 64;
+  const HttpServer::Handler site = options.make_site(*gate_, *calls_);
   const bool beside = !options.web_listen && options.pages_in_the_clear;
   const auto metrics = [this] { return leadership_->metrics().Render(leadership_->leading()); };
   const auto readiness = [this] { return leadership_->Readiness(); };
   ASSIGN_OR_RETURN(metrics_, HttpServer::Start(*options.metrics_listen, "--metrics-listen", {},
                                                HttpServer::WithProbes(metrics, readiness,
-                                                                      beside ? site : nullptr)));
+                                                                      beside ? site : nullptr),
+                                               beside ? kThreads : 4));
   if (options.web_listen) {
     std::optional<HttpServer::Tls> tls;
     if (const auto& own = options.access.tls) tls = {own->certificate_file, own->key_file};
-    ASSIGN_OR_RETURN(web_, HttpServer::Start(*options.web_listen, "--web-listen", tls, site));
+    ASSIGN_OR_RETURN(web_,
+                     HttpServer::Start(*options.web_listen, "--web-listen", tls, site, kThreads));
   } else if (!beside) {
     return absl::OkStatus();
   }

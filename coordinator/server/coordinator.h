@@ -8,10 +8,12 @@
 #include "common/base/files.h"
 #include "common/blobs/blob_directory.h"
 #include "common/net/address.h"
+#include "common/net/http_server.h"
 #include "coordinator/server/core.h"
+#include "coordinator/server/gate.h"
 #include "coordinator/server/loop.h"
+#include "coordinator/server/run_calls.h"
 #include "coordinator/server/services.h"
-#include "coordinator/server/site.h"
 
 namespace muster {
 
@@ -29,7 +31,8 @@ class Coordinator {
     std::optional<Address> web_listen;
     bool pages_in_the_clear = false;
     std::string web_url;
-    Renderer renderer;
+    // The pages are made of the client's reports, which only the program as a whole has.
+    std::function<HttpServer::Handler(Gate&, RunCalls&)> make_site;
     Access access;
     uint64_t blob_bytes = uint64_t{50} << 30;
   };

@@ -1,6 +1,7 @@
 #include "coordinator/server/run_calls.h"
 
 #include "common/base/status.h"
+#include "coordinator/schedule/leg/running_tests.h"
 #include "coordinator/server/queries.h"
 
 namespace muster {
@@ -105,6 +106,32 @@ absl::StatusOr<std::vector<v1::RunEvent>> RunCalls::ReadEvents(const v1::Run& ru
     return absl::OkStatus();
   }));
   return events;
+}
+
+absl::StatusOr<std::vector<v1::RunEvent::Result>> RunCalls::ReadResults(const v1::Run& run,
+                                                                        const std::string& test) {
+  std::vector<v1::RunEvent::Result> results;
+  RETURN_IF_ERROR(slow_.Call([&](Store& store) {
+    ASSIGN_OR_RETURN(results, store.ReadResults(*ParseRunName(run.id()), test));
+    return absl::OkStatus();
+  }));
+  return results;
+}
+
+absl::StatusOr<RunCalls::Activity> RunCalls::ActivityOf(const v1::Run& run) {
+  Activity activity;
+  RETURN_IF_ERROR(OnLoop([&](Core& core) {
+    const auto found = core.scheduler().runs().find(*ParseRunName(run.id()));
+    if (found == core.scheduler().runs().end()) return absl::OkStatus();
+    const ActiveRun& active = found->second;
+    activity.seconds = MonotonicSeconds() - active.submitted_at;
+    for (const auto& own : active.legs) {
+      activity.running.push_back(
+          RunningTests(own->dispatcher.slots(), own->leg.tests(), active.submitted_at));
+    }
+    return absl::OkStatus();
+  }));
+  return activity;
 }
 
 }  // namespace muster

@@ -38,8 +38,18 @@ class RunCalls {
   MUSTER_CALL(GetHistory);
 #undef MUSTER_CALL
 
-  // For the pages: the events of a stored run that follow that position.
+  // These are for the pages, and take a run that the caller is known to be allowed to see.
+
+  // About a page of the events that follow that position.
   absl::StatusOr<std::vector<v1::RunEvent>> ReadEvents(const v1::Run& run, uint64_t after);
+  // As Store::ReadResults.
+  absl::StatusOr<std::vector<v1::RunEvent::Result>> ReadResults(const v1::Run& run,
+                                                                const std::string& test);
+  struct Activity {
+    double seconds = 0;                                  // Since the run was submitted.
+    std::vector<std::vector<v1::Leg::Overdue>> running;  // By leg; none once the run is over.
+  };
+  absl::StatusOr<Activity> ActivityOf(const v1::Run& run);
 
  private:
   absl::Status OnLoop(const std::function<absl::Status(Core&)>& task);

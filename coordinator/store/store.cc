@@ -15,6 +15,7 @@
 #include "common/model/legs.h"
 #include "common/model/limits.h"
 #include "common/model/names.h"
+#include "coordinator/short_key.h"
 #include "coordinator/store/sql.h"
 
 namespace muster {
@@ -22,6 +23,21 @@ namespace {
 
 absl::Status NoSuchRun(const std::string& name) {
   return absl::NotFoundError("there is no run \"" + name.substr(0, kMaxNameBytes) + "\"");
+}
+
+// Empty if the row is damaged.
+v1::WatchRunResponse EventsOf(const Database::Row& row) {
+  const absl::string_view body = row.Bytes(0);
+  v1::WatchRunResponse stored;
+  const bool intact = row.Integer(1) != 0
+                          ? stored.ParseFromArray(body.data(), body.size())
+                          : stored.add_events()->ParseFromArray(body.data(), body.size());
+  if (!intact) stored.Clear();
+  return stored;
+}
+
+absl::Status DamagedLog(int64_t run) {
+  return absl::DataLossError("the stored log of " + RunName(run) + " is damaged");
 }
 
 }  // namespace
@@ -191,19 +207,37 @@ absl::StatusOr<std::vector<v1::RunEvent>> Store::ReadEvents(int64_t run, uint64_
   bool intact = true;
   const auto position = static_cast<int64_t>(std::min<uint64_t>(after, INT64_MAX));
   RETURN_IF_ERROR(database_->Query("read_events", {run, position}, [&](const Database::Row& row) {
-    const absl::string_view body = row.Bytes(0);
-    v1::WatchRunResponse stored;
-    intact = row.Integer(1) != 0
-                 ? stored.ParseFromArray(body.data(), body.size()) && !stored.events().empty()
-                 : stored.add_events()->ParseFromArray(body.data(), body.size());
+    v1::WatchRunResponse stored = EventsOf(row);
+    intact = !stored.events().empty();
     for (v1::RunEvent& event : *stored.mutable_events()) {
       if (event.position() > after) events.push_back(std::move(event));
     }
-    bytes += body.size();
+    bytes += row.Bytes(0).size();
     return intact && bytes < kPageBytes;
   }));
-  if (!intact) return absl::DataLossError("the stored log of " + RunName(run) + " is damaged");
+  if (!intact) return DamagedLog(run);
   return events;
+}
+
+absl::StatusOr<std::vector<v1::RunEvent::Result>> Store::ReadResults(int64_t run,
+                                                                     const std::string& test) {
+  std::vector<v1::RunEvent::Result> results;
+  bool intact = true;
+  const std::string key = ShortKey(test);
+  // The database picks the few rows that have the id's first bytes, so the rest are never parsed.
+  const Database::Blob start = {absl::string_view(test).substr(0, kKeptKeyBytes - 4)};
+  RETURN_IF_ERROR(database_->Query("events_with", {run, start}, [&](const Database::Row& row) {
+    v1::WatchRunResponse stored = EventsOf(row);
+    for (v1::RunEvent& event : *stored.mutable_events()) {
+      if (event.has_result() && ShortKey(event.result().id()) == key) {
+        results.push_back(std::move(*event.mutable_result()));
+      }
+    }
+    intact = !stored.events().empty();
+    return intact;
+  }));
+  if (!intact) return DamagedLog(run);
+  return results;
 }
 
 absl::StatusOr<v1::RunSpec> Store::GetSpec(int64_t id) {

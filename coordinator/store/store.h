@@ -62,6 +62,9 @@ class Store {
                                                   const v1::Trigger& trigger);
   // About a page of the events that follow position `after`.
   absl::StatusOr<std::vector<v1::RunEvent>> ReadEvents(int64_t run, uint64_t after);
+  // The results of one test in all legs, in order. `test` is its id, or the ShortKey of that.
+  absl::StatusOr<std::vector<v1::RunEvent::Result>> ReadResults(int64_t run,
+                                                                const std::string& test);
   // The whole log, in order, until `visit` fails.
   absl::Status ForEachEvent(int64_t run, const std::function<absl::Status(v1::RunEvent)>& visit);
   absl::StatusOr<int64_t> LastPosition(int64_t run);

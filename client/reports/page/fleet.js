@@ -1,58 +1,79 @@
-// The list of runs, and the state of the workers.
-const [{ runs = [] }, { workers = [] }] = data;
-const enumWord = (name = "") => name.replace(/^[A-Z]+_/, "").toLowerCase();
+// The coordinator's home page: its workers and its runs.
+const STATUSES = ["passed", "failed", "running", "queued", "incomplete", "withheld", "cancelled"];
+const EVENTS = [
+  "push",
+  "pull_request",
+  "merge_queue",
+  "schedule",
+  "manual",
+  "other",
+  "rerun",
+  "bisect",
+];
+
+// Each state that its legs are in, with their names unless there are many.
+function legsOf(run) {
+  const states = [...Map.groupBy(run.legs, (leg) => leg.status)].map(([status, legs]) => {
+    const names =
+      legs.length > 2 ? plural(legs.length, "leg") : legs.map((leg) => leg.name).join(", ");
+    const title = visible(legs.map((leg) => `${leg.name} ${leg.reason}`).join("\n"));
+    return html("span", { class: STATUS_TONES[status] ?? "doubt", title }, `${names} ${status}`);
+  });
+  return joined([...states, run.legs.some((leg) => leg.simulated) && "simulated"], "; ");
+}
 
 function runRow(run) {
-  const { event, ref, commit = "" } = run.trigger ?? {};
-  const legs = run.legs ?? [];
-  const failed = legs.filter((leg) => leg.status === "STATUS_FAILED").length;
   return [
-    html("a", { href: `runs/${encodeURIComponent(run.id)}` }, run.id),
-    statusPill(enumWord(run.status)),
-    run.project,
-    [words(enumWord(event)), " ", ref, " ", html("code", {}, commit.slice(0, 10))],
-    [
-      plural(legs.length, "leg"),
-      failed > 0 && `, ${failed} failed`,
-      legs.some((leg) => leg.simulated) && ", simulated",
-    ],
-    new Date(run.submitted).toLocaleString(),
-    run.wall_seconds ? duration(run.wall_seconds) : "",
+    span("unbroken", runLink(run.run)),
+    statusPill(
+      run.status,
+      ["running", "queued"].includes(run.status) && span("if-stale", "last seen "),
+    ),
+    projectLink(run.project),
+    originOf(run),
+    legsOf(run),
+    whenOf(run),
+    run.wall_seconds > 0 && span("unbroken", duration(run.wall_seconds)),
   ];
 }
 
-function workerRow({ name, inventory, draining, taken_out, busy_gpus = 0, busy_cpu_slots = 0 }) {
-  const { cpu, cpu_slots = 0, gpus = [], labels = {}, problems = [] } = inventory;
-  const models = new Map();
-  for (const hardware of [...Array(cpu_slots).fill(cpu), ...gpus.map((gpu) => gpu.hardware)]) {
-    const model = (hardware.simulated ? "simulated " : "") + hardware.model;
-    models.set(model, (models.get(model) ?? 0) + 1);
-  }
-  const quarantines = gpus.filter((gpu) => gpu.quarantine).map((gpu) => gpu.quarantine);
+function choice(name, values) {
+  const option = (value) =>
+    html(
+      "option",
+      { value, selected: value === parameters.get(name) && "" },
+      words(value) || `any ${name}`,
+    );
+  const change = (event) => event.target.form.submit();
+  return html("select", { name, "aria-label": name, change }, ["", ...values].map(option));
+}
+
+function runsView() {
+  const titles = ["run", "status", "project", "cause", "legs", "submitted", "time"];
   return [
-    name,
-    [...models].map(([model, count]) => `${count} × ${model}`).join(", "),
-    `${busy_gpus + busy_cpu_slots} of ${cpu_slots + gpus.length}`,
-    Object.entries(labels)
-      .map((label) => label.join("="))
-      .join(", "),
-    span(
-      "doubt",
-      [draining && "draining", taken_out, ...problems, ...quarantines].filter(Boolean).join("; "),
-    ),
+    data.runs.length > 0
+      ? table(titles, data.runs.map(runRow), 900)
+      : html("p", {}, "No run was found."),
+    pager(""),
   ];
 }
 
 main.append(
-  html("h1", {}, "muster"),
-  section(
-    "workers",
-    plural(workers.length, "worker"),
-    table(["worker", "slots", "busy", "labels", "notes"], workers.map(workerRow)),
+  parameters.size > 0 ? heading("runs") : html("h1", {}, "muster"),
+  region(
+    () => data.workers,
+    () => workersView(data.workers),
   ),
   section(
     "runs",
-    "Latest runs",
-    table(["run", "status", "project", "event", "legs", "submitted", "time"], runs.map(runRow)),
+    data.project ? ["Runs of ", projectLink(data.project)] : "Runs",
+    filterForm(
+      ["project"],
+      searchField("Run, project, branch, commit or #number"),
+      choice("status", STATUSES),
+      choice("event", EVENTS),
+    ),
+    region(() => [data.runs, data.older], runsView),
   ),
 );
+stayFresh(2);

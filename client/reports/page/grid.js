@@ -1,67 +1,14 @@
-// Tests by legs, and each one's attempts.
-const isFailure = (outcome) => ["failed", "crashed", "timed_out"].includes(outcome);
-const legTitle = (leg) => leg.name + (leg.simulated ? " (simulated)" : "");
-
-function toneOf(test) {
-  if (isFailure(test.outcome) && !test.excused) return "bad";
-  if (test.verdict || test.outcome === "not_run") return "doubt";
-  return test.outcome === "passed" ? "good" : "faint";
-}
-
-function stateOf(test) {
-  if (test.reused_from) return "reused";
-  return words((test.verdict !== "new" && test.verdict) || test.outcome || "waiting");
-}
-
-function attemptView(attempt) {
-  const block = (text) => text && html("pre", { tabindex: 0 }, text);
-  return [
-    block(attempt.traceback || attempt.message),
-    block(attempt.output),
-    attempt.rerun && html("p", {}, span("faint", "rerun: "), html("code", {}, attempt.rerun)),
-  ];
-}
-
-function openTest(leg, test) {
-  const facts = Object.entries({ ...test.metrics, ...test.properties });
-  const dialog = html(
-    "dialog",
-    { "aria-label": "Attempts", close: () => dialog.remove() },
-    html("form", { method: "dialog" }, html("button", {}, "Close")),
-    html("p", { class: "id" }, test.id),
-    html("p", {}, span(`pill ${toneOf(test)}`, stateOf(test)), " ", legTitle(leg)),
-    html("p", {}, test.evidence?.text ?? test.reason),
-    test.reused_from &&
-      html(
-        "p",
-        {},
-        `It was not run. It ${test.outcome} in ${test.reused_from}, with the same inputs.`,
-      ),
-    test.why && html("p", { class: "faint" }, `It was not reused: ${test.why}.`),
-    facts.length > 0 &&
-      table(["name", test.reused_from ? `value in ${test.reused_from}` : "value"], facts),
-    test.attempts.map((attempt, index) => [
-      html(
-        "h3",
-        {},
-        `Attempt ${index + 1}: ${words(attempt.outcome)} `,
-        span("faint", `on ${attempt.worker}, ${duration(attempt.seconds)}`),
-      ),
-      attemptView(attempt),
-    ]),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-}
+// Tests by legs, with what blocks at the top.
+const FIRST_ROWS = 25;
 
 function rowsOf(legs) {
   const byId = new Map();
   legs.forEach((leg, column) => {
     for (const test of leg.tests) {
-      if (!byId.has(test.id)) byId.set(test.id, { id: test.id, cells: [], rank: 2 });
+      if (!byId.has(test.id)) byId.set(test.id, { id: test.id, cells: [], rank: 3 });
       const row = byId.get(test.id);
       row.cells[column] = test;
-      row.rank = Math.min(row.rank, { bad: 0, doubt: 1 }[toneOf(test)] ?? 2);
+      row.rank = Math.min(row.rank, { bad: 0, doubt: 1, live: 2 }[toneOf(test)] ?? 3);
     }
   });
   return [...byId.values()].sort((a, b) => a.rank - b.rank);
@@ -88,76 +35,120 @@ function moveInGrid(event) {
   to.focus();
 }
 
-function gridView(allLegs) {
-  const legs = allLegs.filter((leg) => leg.tests.length > 0);
-  const rows = rowsOf(legs);
-  const body = html("tbody", { keydown: moveInGrid });
-  const count = html("span", { class: "faint", role: "status" });
+function cellView(leg, test) {
+  if (!test) return null;
+  const click = () => openTest(leg, test);
+  const key = `${leg.name} ${test.id}`;
+  const state = stateOf(test);
+  return html("button", { class: toneOf(test), tabindex: -1, "data-key": key, click }, state);
+}
+
+function matchingRows(rows) {
+  const terms = viewed("q").toLowerCase().split(" ").filter(Boolean);
+  const [show, cause] = [viewed("show"), viewed("cause")];
+  const shown = filterFor(show);
+  const fits = (test) =>
+    (!show || shown(test)) && (!cause || `${test.verdict} ${test.cause || test.id}` === cause);
+  return rows.filter(
+    (row) => terms.every((term) => row.id.toLowerCase().includes(term)) && row.cells.some(fits),
+  );
+}
+
+function gridTable(legs, rows) {
+  const most = Number(viewed("rows")) || FIRST_ROWS;
+  const shown = rows.slice(0, most);
+  const columns = legs.map((leg, column) => ({ leg, column }));
+  // A leg of another suite would only take room.
+  const used = columns.filter(({ column }) => shown.some((row) => row.cells[column]));
+  const node = table(
+    ["test", ...used.map(({ leg }) => legTitle(leg))],
+    shown.map((row) => [
+      span("id", row.id),
+      ...used.map(({ leg, column }) => cellView(leg, row.cells[column])),
+    ]),
+    used.length > 1 ? 400 + 130 * used.length : 0,
+  );
+  node.tBodies[0].addEventListener("keydown", moveInGrid);
+  node.querySelector("button")?.setAttribute("tabindex", 0);
+  const more = () => go({ rows: most + 200 }, true);
+  return [
+    html(
+      "p",
+      { class: "faint", role: "status" },
+      plural(rows.length, "test"),
+      viewed("cause") && [" with one cause. ", gridLink({}, "Show all tests")],
+    ),
+    rows.length > 0 && node,
+    rows.length > most &&
+      html("p", {}, html("button", { "data-key": "more", click: more }, "Show more")),
+  ];
+}
+
+// A list whose choice is the view's `name`.
+function chooser(name, label, choices) {
+  const change = (event) => go({ [name]: event.target.value, rows: "" });
+  const option = (value) =>
+    html("option", { value, selected: value === viewed(name) && "" }, value || `any ${label}`);
+  const all = () => [...new Set(["", ...choices(), viewed(name)])];
+  return region(
+    () => [all(), viewed(name)],
+    () =>
+      all().length > 2 - Number(name === "show") &&
+      html("select", { "aria-label": label, "data-key": name, change }, all().map(option)),
+  );
+}
+
+// `version` changes whenever a test has.
+function gridView(version) {
+  let cache = {};
+  const current = () => {
+    const key = `${version()} ${viewed("in")}`;
+    if (cache.key !== key) {
+      const legs = data.run.legs.filter((leg) => [leg.name, ""].includes(viewed("in")));
+      const states = new Set(legs.flatMap((leg) => [...countsOf(leg, stateOf).keys()]));
+      const groups = Object.keys(GROUPS).filter((name) =>
+        legs.some((leg) => leg.tests.some(GROUPS[name])),
+      );
+      const filters = ["blocking", "failed", "skipped", ...groups, ...[...states].sort()];
+      cache = { key, legs, rows: rowsOf(legs), filters };
+    }
+    return cache;
+  };
+
+  let typing = false; // The letters of one search make one entry in the browser's history.
   const search = html("input", {
     type: "search",
     placeholder: "Search tests (press /)",
     "aria-label": "Search tests",
-    input: () => show(25),
+    input: () => {
+      go({ q: search.value, rows: "" }, typing);
+      typing = true;
+    },
   });
-  const states = new Set(legs.flatMap((leg) => leg.tests.map(stateOf)));
-  const state = html(
-    "select",
-    { "aria-label": "Outcome", change: () => show(25) },
-    html("option", { value: "" }, "any outcome"),
-    [...states].sort().map((name) => html("option", {}, name)),
-  );
-  const more = html("button", { click: () => show(body.rows.length + 200) }, "Show more");
-
-  function cellView(leg, test) {
-    return html(
-      "td",
-      {},
-      test &&
-        html(
-          "button",
-          { class: toneOf(test), tabindex: -1, click: () => openTest(leg, test) },
-          stateOf(test),
-        ),
-    );
-  }
-  function show(most) {
-    const terms = search.value.toLowerCase().split(" ").filter(Boolean);
-    const found = rows.filter(
-      (row) =>
-        terms.every((term) => row.id.toLowerCase().includes(term)) &&
-        (!state.value || row.cells.some((test) => stateOf(test) === state.value)),
-    );
-    body.replaceChildren(
-      ...found.slice(0, most).map((row) =>
-        html(
-          "tr",
-          {},
-          html("th", { class: "id", scope: "row" }, row.id),
-          legs.map((leg, column) => cellView(leg, row.cells[column])),
-        ),
-      ),
-    );
-    body.querySelector("button")?.setAttribute("tabindex", 0);
-    count.textContent = plural(found.length, "test");
-    more.hidden = found.length <= most;
-  }
-
+  search.value = viewed("q");
+  addEventListener("hashchange", () => {
+    if (search.value !== viewed("q")) search.value = viewed("q");
+    typing = false;
+  });
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === search) return;
+    if (event.key !== "/" || event.target === search || viewed("test")) return;
     event.preventDefault();
     search.focus();
   });
-  show(25);
-  const head = html(
-    "tr",
-    {},
-    ["test", ...legs.map(legTitle)].map((title) => html("th", { scope: "col" }, title)),
-  );
+
   return section(
     "grid",
     "Tests",
-    html("div", { class: "controls" }, search, state, count),
-    html("div", { class: "wide" }, html("table", {}, html("thead", {}, head), body)),
-    html("div", { class: "controls" }, more),
+    html(
+      "div",
+      { class: "controls" },
+      search,
+      chooser("show", "outcome", () => current().filters),
+      chooser("in", "leg", () => data.run.legs.map((leg) => leg.name)),
+    ),
+    region(
+      () => [version(), ...["q", "show", "in", "cause", "rows"].map(viewed)],
+      () => gridTable(current().legs, matchingRows(current().rows)),
+    ),
   );
 }

@@ -1,179 +1,109 @@
 // One run: what needs attention first, and then everything.
-const { run, served } = data;
-const MOST = 100;
+const testsOfLegs = [];
+let runningTests = [];
+const isOver = () => !["running", "queued"].includes(data.run.status);
 
-function cutList(items, view) {
-  return html(
-    "ul",
-    {},
-    items.slice(0, MOST).map((item) => html("li", {}, view(item))),
-    items.length > MOST && html("li", { class: "faint" }, `and ${items.length - MOST} more`),
+// Folds the news into `data`, which began as the first news.
+function takeNews(news) {
+  for (const instalment of news.tests) {
+    for (const [leg, index, test] of instalment) {
+      testsOfLegs[leg] ??= [];
+      testsOfLegs[leg][index] = test;
+    }
+  }
+  Object.assign(data, news, { tests: null });
+  data.run.legs.forEach((leg, index) => {
+    leg.tests = testsOfLegs[index] ?? [];
+  });
+  for (const test of runningTests) test.running = false;
+  const found = (data.running ?? []).map(
+    ({ leg, id }) => findTest(data.run.legs[leg].name, id).test,
   );
+  runningTests = found.filter((test) => test && !test.outcome);
+  for (const test of runningTests) test.running = true;
 }
 
-// What it holds is made when it is first opened.
-function disclosure(summary, content, open) {
-  const node = html(
-    "details",
-    open ? { open: "" } : {},
-    html("summary", {}, summary),
-    open && content(),
-  );
-  if (!open) node.addEventListener("toggle", () => fill(node, {}, [content()]), { once: true });
-  return node;
+// A run whose legs all wait is stored as running.
+function statusOf({ status, legs }) {
+  const has = (own) => legs.some((leg) => leg.status === own);
+  return status === "running" && has("queued") && !has("running") ? "queued" : status;
 }
 
-function memberOf({ leg: name, id, where }) {
-  const leg = run.legs.find((one) => one.name === name);
-  leg.byId ??= new Map(leg.tests.map((test) => [test.id, test]));
-  return { leg, test: leg.byId.get(id), where };
-}
-
-function problemView(problem, index) {
-  const first = memberOf(problem.tests[0]).test;
-  const summary = [
-    span(`pill ${toneOf(first)}`, words(problem.verdict)),
-    html("b", {}, plural(problem.tests.length, "failure")),
-    html("code", {}, problem.title),
-    problem.where && html("b", {}, problem.where),
-  ];
-  return disclosure(
-    summary,
-    () => [
-      attemptView(first.attempts.findLast((attempt) => isFailure(attempt.outcome))),
-      cutList(problem.tests, (entry) => {
-        const { leg, test, where } = memberOf(entry);
-        return [
-          html("button", { class: "link", click: () => openTest(leg, test) }, test.id),
-          " ",
-          span(
-            "faint",
-            [legTitle(leg), !problem.where && where, test.evidence?.text]
-              .filter(Boolean)
-              .join(" · "),
-          ),
-        ];
-      }),
-    ],
-    index === 0 && toneOf(first) === "bad",
-  );
-}
-
-function problemsView() {
-  const problems = run.problems ?? [];
-  const failures = problems.reduce((sum, problem) => sum + problem.tests.length, 0);
-  const errors = run.legs.flatMap((leg) =>
-    leg.errors.map((error) =>
-      disclosure(
-        [
-          span(error.excused ? "pill" : "pill bad", `${error.kind} error`),
-          html("b", {}, legTitle(leg)),
-          html("code", {}, error.message.split("\n")[0]),
-          error.evidence && span("faint", `${error.verdict}: ${error.evidence.text}`),
-        ],
-        () => attemptView(error),
-      ),
-    ),
-  );
-  const title =
-    failures > 0
-      ? `${plural(failures, "failure")} with ${plural(problems.length, "cause")}`
-      : "Errors";
-  return (
-    errors.length + failures > 0 &&
-    section("problems", title, errors, problems.slice(0, 5 * MOST).map(problemView))
-  );
-}
-
-function notesView() {
-  const notes = [
-    ...run.legs.flatMap((leg) =>
-      (leg.audit?.missed ?? []).map((id) => [
-        span("pill bad", "reuse missed a failure"),
-        ` ${legTitle(leg)}: ${id} would have been reused, and has failed`,
-      ]),
-    ),
-    ...(run.warnings ?? []),
-    ...run.legs.flatMap((leg) => leg.warnings.map((warning) => `${legTitle(leg)}: ${warning}`)),
-    ...(run.rules ?? []).map(
-      ({ rule, reason, message }) => `The rule at ${rule} (${reason}): ${message}`,
-    ),
-  ];
-  const missing = run.legs
-    .filter((leg) => leg.missing)
-    .map((leg) =>
-      disclosure(
-        [
-          span("pill doubt", "missing"),
-          `${plural(leg.missing.length, "test")} passed on main and did not run on ${legTitle(leg)}`,
-        ],
-        () => cutList(leg.missing, ({ id, now }) => [span("id", id), " ", span("faint", now)]),
-      ),
-    );
-  return (
-    notes.length + missing.length > 0 &&
-    section(
-      "notes",
-      "Notes",
-      missing,
-      cutList(notes, (note) => note),
-    )
-  );
-}
-
-function legRow(leg) {
-  const counts = new Map();
-  for (const test of leg.tests) counts.set(stateOf(test), (counts.get(stateOf(test)) ?? 0) + 1);
+function timeOf(run) {
+  if (isOver()) return run.wall_seconds > 0 && duration(run.wall_seconds);
+  const open = run.legs.filter((leg) => ["running", "queued"].includes(leg.status));
+  const left = Math.max(0, ...open.map((leg) => leg.remaining_seconds));
   return [
-    leg.name,
-    (leg.simulated ? "simulated " : "") + leg.hardware,
-    statusPill(leg.status),
-    leg.hardware && duration(leg.seconds),
-    [...[...counts].map(([state, count]) => `${count.toLocaleString("en")} ${state}`), leg.reason]
-      .filter(Boolean)
-      .join(", "),
-    span(
-      "faint",
-      Object.entries(leg.versions)
-        .map((entry) => entry.join(" "))
-        .join(", "),
-    ),
+    data.seconds > 0 && `${duration(Math.floor(data.seconds))} so far`,
+    left > 0 && `, about ${duration(Math.ceil(left))} left`,
   ];
 }
 
-document.title = `${run.run ?? "muster"} ${run.status}`;
-fill(main, {}, [
-  html(
-    "h1",
-    {},
-    served && [html("a", { href: ".." }, "muster"), " / "],
-    run.run,
-    " ",
-    statusPill(run.status),
-    " ",
+function headView(run) {
+  document.title = `${run.run ?? "muster"} ${statusOf(run)}`;
+  const withheld = run.legs.filter((leg) => leg.status === "withheld").length;
+  const pills = [
+    statusPill(statusOf(run), !isOver() && span("if-stale", "last seen ")),
+    run.rerun_of && causeOf(run),
+    run.status !== "withheld" &&
+      withheld > 0 &&
+      span("pill faint", `${plural(withheld, "leg")} withheld`),
     run.legs.some((leg) => leg.simulated) && span("pill faint", "simulated hardware"),
-  ),
-  html(
-    "p",
-    { class: "faint" },
-    [
-      run.project,
-      words(run.event ?? ""),
-      run.ref,
-      run.commit,
-      run.wall_seconds > 0 && duration(run.wall_seconds),
-    ]
-      .filter(Boolean)
-      .join(" · "),
-  ),
-  problemsView(),
-  section(
-    "legs",
-    "Legs",
-    table(["leg", "hardware", "status", "time", "tests", "versions"], run.legs.map(legRow)),
-  ),
-  notesView(),
-  gridView(run.legs),
-  metricsView(run.legs),
-  timelineView(run),
-]);
+  ];
+  const facts = [
+    run.project && projectLink(run.project),
+    !run.rerun_of && causeOf(run),
+    run.ref,
+    run.commit?.slice(0, 12),
+    timeOf(run),
+  ];
+  return [
+    heading(joined([run.run, ...pills], " ")),
+    html("p", { id: "facts", class: "faint" }, joined(facts, " · ")),
+  ];
+}
+
+// Each part is drawn again only if what it shows may have changed.
+const logVersion = () => data.position;
+const testsVersion = () => [data.position, runningTests.map((test) => test.id)].join();
+const clockVersion = () => [data.position, data.seconds];
+const problemsVersion = () => {
+  const { status, problems, failures, legs } = data.run;
+  return [status, problems, failures, legs.map((leg) => [leg.status, leg.errors, leg.missing])];
+};
+const notesVersion = () => [isOver(), data.run.legs.map((leg) => [leg.warnings, leg.summary])];
+
+function draw() {
+  drawRegions();
+  showViewedTest();
+}
+
+takeNews(data);
+main.append(
+  region(clockVersion, () => headView(data.run)),
+  region(problemsVersion, () => problemsView(data.run)),
+  region(testsVersion, () => legsView(data.run)),
+  region(clockVersion, () => runningView(data.run, data.running)),
+  region(notesVersion, () => notesView(data.run)),
+  gridView(testsVersion),
+  region(logVersion, () => reuseView(data.run)),
+  region(logVersion, () => metricsView(data.run.legs)),
+  region(logVersion, () => timelineView(data.run, data.seconds)),
+);
+draw();
+addEventListener("hashchange", draw);
+if (["q", "show", "in", "cause"].some(viewed)) document.getElementById("grid").scrollIntoView();
+
+if (served && !isOver()) {
+  const take = (news) => {
+    // The coordinator was restored from a backup, and has another log.
+    if (news.position < data.position || (news.run ?? data.run).submitted !== data.run.submitted) {
+      location.reload();
+      return false;
+    }
+    takeNews(news);
+    draw();
+    return !isOver();
+  };
+  keepFresh(1, take, logVersion);
+}

@@ -10,7 +10,7 @@
 #include "common/model/outcomes.h"
 #include "common/model/runner_traits.h"
 #include "common/model/suite_spec.h"
-#include "coordinator/schedule/leg/overdue.h"
+#include "coordinator/schedule/leg/running_tests.h"
 
 namespace muster {
 namespace {

@@ -32,3 +32,7 @@ SELECT body, several FROM (
   SELECT position, body, several, sum(length(body)) OVER (ORDER BY position) - length(body) AS start
   FROM events WHERE run = ?1 AND position > ?2 AND position - 32768 <= ?2
 ) AS page WHERE start < 524288 ORDER BY position;
+
+-- name: events_with
+SELECT body, several FROM events
+WHERE run = ?1 AND position(CAST(?2 AS bytea) IN body) > 0 ORDER BY events.position;

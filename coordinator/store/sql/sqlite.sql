@@ -15,5 +15,8 @@ BEGIN IMMEDIATE;
 -- name: read_events
 SELECT body, several FROM events WHERE run = ?1 AND position > ?2 ORDER BY position;
 
+-- name: events_with
+SELECT body, several FROM events WHERE run = ?1 AND instr(body, ?2) > 0 ORDER BY position;
+
 -- name: back_up
 VACUUM INTO ?1;

@@ -1,4 +1,4 @@
-#include "coordinator/schedule/leg/overdue.h"
+#include "coordinator/schedule/leg/running_tests.h"
 
 #include "tests/checks.h"
 

@@ -7,8 +7,11 @@
 
 namespace muster {
 
-// A few of the running tests that are taking far longer than expected, the oldest first. `now` and
-// `submitted_at` are on one clock.
+// The test that each slot is running, the oldest first. `submitted_at` is on the slots' clock.
+std::vector<v1::Leg::Overdue> RunningTests(const LegSlots& slots, const TestTable& tests,
+                                           double submitted_at);
+
+// A few of those that are taking far longer than expected.
 std::vector<v1::Leg::Overdue> OverdueTests(const LegSlots& slots, const TestTable& tests,
                                            double now, double submitted_at);
 
