@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from .browser import Browser, start_chromium
 from .chart import Chart
 from .fleet import Fleet
 from .project import PYTEST, Project
@@ -17,6 +18,20 @@ def project(tmp_path):
 @pytest.fixture
 def fleet(project):
     return Fleet(project)
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    with start_chromium(tmp_path_factory.mktemp("browser")) as driver:
+        yield driver
+
+
+@pytest.fixture
+def browser(chromium):
+    made = Browser(chromium)
+    yield made
+    chromium.get("about:blank")
+    assert made.script_errors() == []
 
 
 def command_from(source, conda_bin):

@@ -35,6 +35,7 @@ class Fleet:
             *options,
         )
         self.address, self.metrics_url = found.groups()
+        self.site = self.metrics_url.removesuffix("/metrics")
         self._project.env["MUSTER_COORDINATOR"] = self.address
         return self
 
