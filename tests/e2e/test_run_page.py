@@ -124,6 +124,8 @@ def test_the_first_screen_says_what_blocks_and_why_and_the_filters_find_it(proje
 
     choose(browser, "outcome", "failed")
     assert rows(browser) == ["broken", "crash", "hang", "new", "quarantined"]
+    browser.click("#legs a", "1 failed")
+    assert rows(browser) == ["new"]
     choose(browser, "outcome", "blocking")
     assert rows(browser) == ["crash", "hang", "new"]
     choose(browser, "outcome", "skipped")

@@ -215,7 +215,7 @@ def test_states_of_workers_and_legs_are_named_and_long_names_fit(project, fleet,
     long = ["--ref", "refs/heads/" + "b" * 150]
     hardware = ["--on", "h100", "--on", "mi300"]
     project.muster("run", "--detach", *long, "--event", "pull_request", *hardware, *TRUE)
-    browser.wait("command/h100 queued; command/mi300 withheld", "#runs")
+    browser.wait("true/h100 queued; true/mi300 withheld", "#runs")
     assert browser.texts("#runs .pill") == ["queued", "passed"]
     browser.wait("wrong sums", "#workers")
     pills = "[e.cells[0].innerText, [...e.querySelectorAll('.pill')].map(p => p.innerText)]"

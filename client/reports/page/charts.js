@@ -2,7 +2,7 @@
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const percent = (place) => `${place.toFixed(2)}%`;
-const legColour = (index) => `leg${index % 6}`;
+const legColour = (index) => `leg${index % 9}`;
 
 // The metrics that muster's own kernel cases report, by their names.
 const METRICS = new Map(

@@ -52,10 +52,12 @@ const statusPill = (status, ...more) =>
 // A row's first cell heads it. Where its columns do not fit, each row becomes a block whose cells
 // carry their titles; `room` is the width in pixels that they need.
 function table(titles, rows, room = 700) {
+  // A long neighbour would squeeze a short name into pieces.
+  const whole = (text) => typeof text === "string" && text.length <= 20 && "unbroken";
   const cell = (content, index) =>
     index === 0
-      ? html("th", { scope: "row" }, content)
-      : html("td", { "data-title": visible(titles[index]) }, content);
+      ? html("th", { scope: "row", class: whole(content) }, content)
+      : html("td", { "data-title": visible(titles[index]), class: whole(content) }, content);
   const head = titles.map((title) => html("th", { scope: "col" }, title));
   const body = rows.map((row) => html("tr", {}, row.map(cell)));
   const node = html(

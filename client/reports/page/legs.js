@@ -21,8 +21,10 @@ function progressOf(leg) {
 }
 
 function legRow(leg) {
-  const counts = [...countsOf(leg, stateOf)].map(([state, count]) =>
-    gridLink({ show: state, in: leg.name }, `${figure(count)} ${state}`),
+  const states = countsOf(leg, stateOf);
+  const filterOf = (state) => (state in GROUPS ? `just ${state}` : state);
+  const counts = [...states].map(([state, count]) =>
+    gridLink({ show: filterOf(state), in: leg.name }, `${figure(count)} ${state}`),
   );
   const versions = Object.entries(leg.versions).map((entry) => entry.join(" "));
   return [

@@ -32,7 +32,7 @@ function stateOf(test) {
   return test.xpassed ? "xpassed" : words(test.outcome);
 }
 
-// The filters that take in several states. Any other is the name of one.
+// The filters that take in several states. Any other names one, as does "just failed".
 const GROUPS = {
   blocking: blocks,
   failed: (test) => isFailure(test.outcome),
@@ -44,4 +44,6 @@ const GROUPS = {
   "not run": (test) => test.outcome === "not_run",
 };
 const filterFor = (name) =>
-  Object.hasOwn(GROUPS, name) ? GROUPS[name] : (test) => stateOf(test) === name;
+  Object.hasOwn(GROUPS, name)
+    ? GROUPS[name]
+    : (test) => stateOf(test) === name.replace(/^just /, "");

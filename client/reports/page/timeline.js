@@ -57,7 +57,10 @@ function timelineView(run, seconds = 0) {
   const over = seconds === 0;
   const idle = over ? idleSlots(run, lanes.length) : 0;
   const slots = lanes.length + idle;
-  const ticks = [0, 25, 50, 75, 100].map((place) => [place, brief((end * place) / 100)]);
+  const axis = axisFor([end]);
+  const ticks = axis.ticks
+    .map(([place, label]) => [(100 * place) / axis.place(end), label])
+    .filter(([place]) => place <= 100);
   const told = (entry) => [testLink(entry.leg, entry.test), `, ${duration(entry.attempt.seconds)}`];
   const rows = [...lanes, ...Array.from({ length: idle }, () => ["idle slot", []])];
   return section(
