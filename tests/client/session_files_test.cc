@@ -48,7 +48,7 @@ class SessionFilesTest : public testing::Test {
     spec.set_snapshot(snapshot ? "digest" : "");
     std::set<std::string> written;
     if (returned) written.insert(root_ / "out.xml");
-    EXPECT_TRUE(ReportFiles().Write(record, spec, written).ok());
+    EXPECT_TRUE(WriteSuitesJunit(record, spec, written).ok());
     return Read(root_ / "out.xml");
   }
 
