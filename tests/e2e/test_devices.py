@@ -132,7 +132,8 @@ def test_nvidia_gpus_that_only_root_can_open_are_not_offered(
         fleet.add_worker(name, *separate, "--gpu-check", "none", "--slots", 1)
     closed, opened = (fleet.workers()[name]["inventory"] for name in ["closed", "open"])
     assert "gpus" not in closed and "can open only 0 of 2 GPUs" in closed["problems"][0]
-    assert len(opened["gpus"]) == 2 and "problems" not in opened
+    (problem,) = opened["problems"]
+    assert len(opened["gpus"]) == 2 and problem.startswith("GPUs serve unchecked")
 
 
 def test_amd_cards_and_their_partitions_get_their_own_names(project, machine):

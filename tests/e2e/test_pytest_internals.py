@@ -20,7 +20,7 @@ def private_names(path):
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute)
         and re.match("_[a-z]", node.attr)
-        and getattr(node.value, "id", "") not in ("self", "os")
+        and getattr(node.value, "id", "") not in ("self", "os", "sys")
     }
 
 

@@ -79,7 +79,9 @@ TEST_F(ArgumentsTest, ScalesMatchWhatTheyCover) {
 TEST_F(ArgumentsTest, AGpuNeedsAlignedOperandsAndItsOwnFormats) {
   Backends gpus;
   ASSERT_TRUE(emulated::Open(gpus).ok());
-  EXPECT_EQ(gpus.back()->Run(fp8_).message(), "its matrix unit takes only e4m3fnuz and e5m2fnuz");
+  const auto mi300 = std::ranges::find(gpus, "emulated-gfx942", &Backend::Name);
+  ASSERT_NE(mi300, gpus.end());
+  EXPECT_EQ((*mi300)->Run(fp8_).message(), "its matrix unit takes only e4m3fnuz and e5m2fnuz");
   backend_ = std::move(gpus.front());
   ExpectRefused(fp8_, "a.codes: the data is not aligned to 16",
                 [](auto& args) { args.a.codes.data += 8; });
