@@ -26,7 +26,8 @@ muster_library(muster_runners
           runners/pytest/plugin.cc runners/pytest/session_part.cc runners/pytest/written_files.cc
           runners/ranks/port.cc runners/ranks/rank_blame.cc runners/ranks/rank_errors.cc
           runners/ranks/rank_group.cc runners/ranks/rank_results.cc runners/ranks/torchrun.cc
-          runners/pytest/per_file_runner.cc reuse/known_records.cc reuse/leg_records.cc
+          runners/pytest/per_file_runner.cc runners/pytest/shared_parent.cc
+          reuse/known_records.cc reuse/leg_records.cc
           reuse/record_builder.cc reuse/record_check.cc reuse/record_key.cc reuse/recorder.cc
           reuse/reusable.cc
   LINKS muster_inputs pugixml::pugixml)

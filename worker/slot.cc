@@ -196,6 +196,9 @@ absl::StatusOr<bool> Slot::Drive(const v1::Lease& lease, RunnerSetup setup) {
   if (lease.suite().reuse()) {
     recorder.emplace(workspace_->Records(lease, command), lease, setup, mailbox_);
   }
+  const std::shared_ptr<SharedParent> parent =
+      SharedParent::Suits(lease, command) ? workspace_->Parent(lease) : nullptr;
+  setup.shared_parent = parent.get();
   ASSIGN_OR_RETURN(const std::unique_ptr<Runner> runner, MakeRunner(std::move(setup), mailbox_));
   double opened = 0;
   bool started = false;
@@ -211,7 +214,9 @@ absl::StatusOr<bool> Slot::Drive(const v1::Lease& lease, RunnerSetup setup) {
   if (!versions.ok()) return mailbox_.closing() ? absl::StatusOr<bool>(false) : versions.status();
   v1::Report report;
   report.mutable_ready()->mutable_versions()->insert(versions->begin(), versions->end());
-  report.mutable_ready()->set_startup_seconds(MonotonicSeconds() - opened);
+  // The coordinator takes this for the cost of a new process, which is not forked.
+  report.mutable_ready()->set_startup_seconds(
+      std::max(MonotonicSeconds() - opened, parent == nullptr ? 0 : parent->seconds()));
   if (session_) {
     report.mutable_ready()->mutable_seeds()->insert(session_->seeds().begin(),
                                                     session_->seeds().end());

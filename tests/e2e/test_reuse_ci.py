@@ -137,3 +137,23 @@ def test_ci_jobs_reuse_through_the_history_file(project, tree):
     assert sources(run(*pull(8))) == first
     merged = run(*push("c2"))
     assert set(sources(merged).values()) == {None} and merged.leg["audit"]["tests"] == 2
+
+
+def test_a_slot_that_is_closed_as_its_survey_ends_is_no_error(project, tree, fleet):
+    conftest = f"""
+        import os, time
+        def wait_for(name):
+            while not os.path.exists("{project.scratch}/" + name): time.sleep(0.01)
+        def pytest_collection_finish():
+            if "LATE" not in os.environ: return wait_for("collected")
+            open("{project.scratch}/collected", "w")
+            wait_for("tested")
+            time.sleep(2)
+        def pytest_runtest_call(item):
+            if item.name == "test_c": open("{project.scratch}/tested", "w")
+    """
+    project.write("conftest.py", conftest)
+    fleet.start().add_worker("one", "--slots", 1)
+    project.env["LATE"] = "1"
+    fleet.add_worker("two", "--slots", 1, "--state-dir", "../two")
+    assert len(sources(project.muster("run", *push("c1")))) == 3

@@ -92,6 +92,16 @@ size_t Descendants::CountForks() const {
   return forks;
 }
 
+std::vector<pid_t> ChildrenOf(pid_t parent) {
+  Descendants all(parent);
+  all.Update();
+  std::vector<pid_t> children;
+  for (const pid_t pid : all.pids()) {
+    if (ParentOf(pid) == parent) children.push_back(pid);
+  }
+  return children;
+}
+
 bool IsHostSwamped() {
   int64_t runnable = 0;
   std::sscanf(ReadFile("/proc/loadavg", 256).value_or("").c_str(), "%*f %*f %*f %ld", &runnable);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 
@@ -26,6 +27,8 @@ class Descendants {
   absl::flat_hash_set<pid_t> ours_;
   absl::flat_hash_set<pid_t> others_;
 };
+
+std::vector<pid_t> ChildrenOf(pid_t parent);
 
 // Whether so many processes want to run that this one would hardly get a turn.
 bool IsHostSwamped();

@@ -119,8 +119,7 @@ void Process::ReadExit() {
   Exit exit;
   if (recv(control_.get(), &exit, sizeof exit, MSG_WAITALL) != sizeof exit) {
     exit = {.wait_status = SIGKILL, .lost_supervisor = true};
-    // The fork server's own supervisor has adopted the orphans, and kills them once that exits.
-    if (fork_server_ >= 0) shutdown(fork_server_, SHUT_RDWR);
+    if (on_lost_supervisor_) on_lost_supervisor_();
   }
   exit_ = exit;
   DrainOutput();
@@ -156,6 +155,8 @@ void Process::Signal(int signal) {
   const char byte = static_cast<char>(signal);
   if (!exit_) send(control_.get(), &byte, 1, MSG_NOSIGNAL);
 }
+
+void Process::Tell(Request request) const { send(control_.get(), &request, 1, MSG_NOSIGNAL); }
 
 void Process::KillAt(double deadline) {
   Wait({}, deadline);

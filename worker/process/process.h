@@ -50,6 +50,8 @@ class Process {
   // The two halves of Terminate.
   void Signal(int signal);
   void KillAt(double deadline);
+  // Any thread may call it.
+  void Tell(Request request) const;
 
   // For one who waits for several processes: poll these, and then call Check, which never waits.
   void AddDescriptors(std::vector<pollfd>& fds) const;
@@ -64,7 +66,7 @@ class Process {
  private:
   Process(const Command& command, pid_t supervisor, Descriptor control, Descriptor output,
           OnOutput on_output)
-      : fork_server_(command.fork_server),
+      : on_lost_supervisor_(command.on_lost_supervisor),
         descendants_(supervisor),
         mask_(command.secrets),
         control_(std::move(control)),
@@ -72,7 +74,7 @@ class Process {
         on_output_(std::move(on_output)) {}
   void ReadExit();
 
-  const int fork_server_;
+  const std::function<void()> on_lost_supervisor_;
   Descendants descendants_;
   StreamMask mask_;
   Descriptor control_;

@@ -121,15 +121,15 @@ class Supervisor {
       : control_(control), child_signals_(child_signals), runner_(runner), limits_(limits) {}
 
   Exit Run() {
-    const bool limited = limits_.memory_bytes + limits_.processes > 0;
-    for (double due = 0; Reap() && !status_ && !kill_; Wait(limited ? kWatchMilliseconds : -1)) {
-      if (!limited || MonotonicSeconds() < due) continue;
+    for (double due = 0; Reap() && (!status_ || keeps_) && !kill_;
+         Wait(limited() ? kWatchMilliseconds : -1)) {
+      if (!limited() || MonotonicSeconds() < due) continue;
       if (due > 0) Watch();
       due = MonotonicSeconds() + kWatchMilliseconds / 1000.0;
     }
     const double leak_deadline = MonotonicSeconds() + kLeakSeconds;
     while (Reap() && !kill_ && MonotonicSeconds() < leak_deadline) {
-      if (limited && IsHostSwamped()) Watch();
+      if (limited() && IsHostSwamped()) Watch();
       Wait(10);
     }
     const int leaked = KillAll();
@@ -155,6 +155,20 @@ class Supervisor {
   }
 
  private:
+  bool limited() const { return !keeps_ && limits_.memory_bytes + limits_.processes > 0; }
+
+  // Each one's children are adopted in turn.
+  void KillOrphans() {
+    const double deadline = MonotonicSeconds() + kKillSeconds;
+    while (Reap() && !status_ && MonotonicSeconds() < deadline) {
+      std::vector<pid_t> orphans = ChildrenOf(getpid());
+      std::erase(orphans, runner_);
+      if (orphans.empty()) return;
+      for (const pid_t pid : orphans) kill(pid, SIGKILL);
+      poll(nullptr, 0, 10);
+    }
+  }
+
   // The group can outlive the runner. While a child is in it, its id cannot be a stranger's.
   bool SignalGroup(int signal) const {
     siginfo_t ignored;
@@ -193,6 +207,9 @@ class Supervisor {
     if (fds[1].revents == 0) return;
     char signal = 0;
     if (read(control_, &signal, 1) != 1) signal = SIGKILL;  // The worker is gone.
+    keeps_ |= signal == kKeepDescendants;
+    if (signal == kKillOrphans) KillOrphans();
+    if (signal == kKeepDescendants || signal == kKillOrphans) return;
     if (!status_) kill(-runner_, signal);
     kill_ = signal == SIGKILL;
   }
@@ -205,6 +222,7 @@ class Supervisor {
   Descendants descendants_;
   std::optional<int> status_;
   bool kill_ = false;
+  bool keeps_ = false;
 };
 
 // Gives the descriptor that tells of children's ends.

@@ -12,8 +12,9 @@
 // A supervisor is the parent of one runner, and adopts all its orphans. So it can end every process
 // that the runner started, however that detached itself, and does so even if the worker is killed.
 //
-// On its control socket it reads the command, and then a byte for each signal to pass on. It writes
-// one Launch, and then one Exit once the runner and all its descendants are gone.
+// On its control socket it reads the command, and then a byte for each signal to pass on, or
+// for a Request. It writes one Launch, and then one Exit once the runner and all its descendants
+// are gone.
 //
 // A test can kill its parent. So the supervisor's own parent stays to end what is left.
 namespace muster {
@@ -34,9 +35,19 @@ struct Command {
   Secrets secrets;  // Masked in its output.
   // If set, the socket of a ForkServer, which starts it. The rest is then as that one was told.
   int fork_server = -1;
+  // With that, for when a test has killed its supervisor.
+  std::function<void()> on_lost_supervisor;
   // If set, it runs under InstallFilter, and this gets that one's descriptor. If there can be none,
   // this gets the reason, and it runs unfiltered.
   std::function<void(absl::StatusOr<Descriptor>)> on_listener;
+};
+
+// For the supervisor of a process that forks the runners of several slots.
+enum Request : char {
+  // Lift the limits, and leave the descendants alone when the command ends.
+  kKeepDescendants = 'k',
+  // Kill the processes that were adopted while the command was alive.
+  kKillOrphans = 'o',
 };
 
 struct Launch {

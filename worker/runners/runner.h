@@ -15,6 +15,7 @@ namespace muster {
 
 class Recorder;
 class SessionPart;
+class SharedParent;
 
 using Versions = std::map<std::string, std::string>;
 
@@ -66,6 +67,8 @@ struct RunnerSetup {
   Recorder* recorder = nullptr;
   // pytest's processes are forked from one parent, even without Suite.preload.
   bool forks = false;
+  // Where pytest's first process may come from; otherwise null.
+  SharedParent* shared_parent = nullptr;
 };
 
 // For a process that could not be started: a missing command is the suite's fault, and a lack of

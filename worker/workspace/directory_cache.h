@@ -26,6 +26,8 @@ class DirectoryCache {
                             const std::function<bool()>& give_up) const;
 
   void Evict() const;
+  // It leaves other files there alone.
+  const std::string& path() const { return path_; }
 
  private:
   const std::string path_;

@@ -5,12 +5,14 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "common/base/duration.h"
 #include "common/base/patterns.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/blobs/tree.h"
+#include "common/model/legs.h"
 #include "common/model/limits.h"
 #include "common/model/runner_traits.h"
 #include "worker/workspace/environment.h"
@@ -95,6 +97,18 @@ LegRecords& Workspace::Records(const v1::Lease& lease, const Command& command) {
     records_.emplace(Places(std::move(places)), digests_, open_blobs_);
   });
   return *records_;
+}
+
+std::shared_ptr<SharedParent> Workspace::Parent(const v1::Lease& lease) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<SharedParent> parent = parent_.lock();
+  if (parent != nullptr) return parent;
+  const std::string leg = absl::StrJoin(
+      {lease.project(), lease.suite().name(), lease.hardware().model(), MatrixKey(lease.matrix())},
+      "\n");
+  const std::string name = absl::BytesToHexString(DigestOf(leg).substr(0, 16));
+  parent_ = parent = std::make_shared<SharedParent>(zone_.cache.path() + "/stop-" + name);
+  return parent;
 }
 
 void Workspace::Point(const v1::Lease& lease, Command& command) const {

@@ -8,6 +8,7 @@
 #include "worker/process/supervisor.h"
 #include "worker/reuse/leg_records.h"
 #include "worker/runners/mailbox.h"
+#include "worker/runners/pytest/shared_parent.h"
 #include "worker/workspace/cache_tally.h"
 #include "worker/workspace/cached_blobs.h"
 #include "worker/workspace/directory_cache.h"
@@ -59,6 +60,8 @@ class Workspace {
   std::string Relocated(const std::string& text, const v1::Lease& lease) const;
   // With Suite.reuse. `command` is as Enter has left it.
   LegRecords& Records(const v1::Lease& lease, const Command& command);
+  // It lasts for as long as a slot holds it.
+  std::shared_ptr<SharedParent> Parent(const v1::Lease& lease);
 
  private:
   absl::Status Make(const v1::Lease& lease, const Mailbox& mailbox, Command command);
@@ -73,7 +76,7 @@ class Workspace {
   LegHealth health_;
   std::once_flag has_records_;
   std::optional<LegRecords> records_;
-  std::timed_mutex mutex_;  // Guards all below. Only `present_` changes once it is made.
+  std::timed_mutex mutex_;  // Guards all below. Only the last two change once it is made.
   std::optional<absl::Status> made_;
   std::string folder_;
   std::string root_;
@@ -82,6 +85,7 @@ class Workspace {
   DirectoryCache::Held environment_;
   DirectoryCache::Held caches_;
   int present_ = 0;
+  std::weak_ptr<SharedParent> parent_;
 };
 
 }  // namespace muster

@@ -11,6 +11,7 @@
 #include "worker/runners/gpu_fault.h"
 #include "worker/runners/pytest/plugin.h"
 #include "worker/runners/pytest/session_part.h"
+#include "worker/runners/pytest/shared_parent.h"
 #include "worker/runners/ranks/rank_group.h"
 #include "worker/runners/ranks/rank_results.h"
 
@@ -165,18 +166,28 @@ bool LineRunner::StartProcess(bool reports_failure) {
     Command command = setup_.command;
     const absl::Status written =
         WriteFile(command.environment["MUSTER_LEAVE_OUT"], nlohmann::json(left_out).dump());
-    if (written.ok() && (setup_.forks || !setup_.suite.preload().empty())) {
+    std::optional<SharedParent::Legacy> legacy;
+    SharedParent* const parent = std::exchange(setup_.shared_parent, nullptr);
+    if (parent != nullptr && written.ok() && left_out.empty()) {
+      legacy = parent->Adopt(command, setup_, mailbox_);
+      if (mailbox_.closing()) break;
+      if (!legacy) continue;  // Meanwhile, other slots may have found files to leave out.
+    }
+    if (!legacy && written.ok() && (setup_.forks || !setup_.suite.preload().empty())) {
       if (!PrepareParent()) return false;
-      command.fork_server = fork_server_->socket();
+      fork_server_->Adopt(command);
     }
     if (setup_.session != nullptr) setup_.session->BeginStartup();
     if (setup_.recorder != nullptr) setup_.recorder->Begin();
     auto process = written.ok() ? Launch(std::move(command)) : written;
+    if (!process.ok() && legacy) continue;
     if (!process.ok()) {
       mailbox_.ReportError(ErrorKindOf(process.status()), Message(process.status()));
       return false;
     }
     process_ = *std::move(process);
+    forked_from_ = legacy ? parent : nullptr;
+    if (legacy) process_->Send(legacy->first_command);
 
     std::string file;
     const Heard heard = AwaitReady(file);
@@ -185,7 +196,7 @@ bool LineRunner::StartProcess(bool reports_failure) {
       return true;
     }
     if (mailbox_.closing() || !reports_failure) break;
-    const std::string output = process_->TakeOutput();
+    const std::string output = (legacy ? legacy->output : "") + process_->TakeOutput();
     if (ReportUsageError(heard, output)) break;
     if (file.empty() || left_out.contains(file)) {
       Fail(v1::ERROR_KIND_SETUP, heard, "before it was ready", "", output);
@@ -198,6 +209,10 @@ bool LineRunner::StartProcess(bool reports_failure) {
   return false;
 }
 
+bool LineRunner::IsFresh() const {
+  return !has_run_tests() && (forked_from_ == nullptr || !forked_from_->has_served_several());
+}
+
 bool LineRunner::List() {
   if (process_ == nullptr && !Start()) return false;
   std::optional<v1::Report::Listing> listing = AskForList();
@@ -206,6 +221,11 @@ bool LineRunner::List() {
 }
 
 std::optional<v1::Report::Listing> LineRunner::AskForList() {
+  // A process that became ready as its slot was closed has been told to exit.
+  if (mailbox_.closing()) {
+    StopProcess();
+    return std::nullopt;
+  }
   process_->Send(ListCommand());
   const double deadline = MonotonicSeconds() + ToSeconds(setup_.suite.startup_timeout());
   v1::Report::Listing listing;
@@ -346,12 +366,12 @@ bool LineRunner::ReportLoss(const Turn& turn, Heard heard) {
 }
 
 bool LineRunner::RunTests() {
-  if (has_run_tests() && mailbox_.HasOnlyFreshTests()) StopProcess();
+  if (!IsFresh() && mailbox_.HasOnlyFreshTests()) StopProcess();
   return (has_process() || Start()) && RunInProcess();
 }
 
 bool LineRunner::RunInProcess() {
-  std::optional<LeasedTest> test = mailbox_.Start(process_->record().tests_run() == 0);
+  std::optional<LeasedTest> test = mailbox_.Start(IsFresh());
   if (!test) return true;
   // First, or a quick test would find none when it ends.
   if (takes_offers_) mailbox_.Offer();

@@ -60,6 +60,8 @@ class LineRunner : public Runner {
   };
 
   bool StartProcess(bool reports_failure);
+  // A retry, for one, must not have what was drawn at random as an earlier attempt was collected.
+  bool IsFresh() const;
   void ForgetProcess(bool ended_well = false);
   absl::StatusOr<std::unique_ptr<LinePeer>> Launch(Command command);
   // Returns what ended the wait, and sets `file` to what was being collected then.
@@ -91,6 +93,7 @@ class LineRunner : public Runner {
   std::unique_ptr<ForkServer> fork_server_;  // Only with `preload` or RunnerSetup::forks.
   bool preloads_more_ = true;
   std::unique_ptr<LinePeer> process_;
+  const SharedParent* forked_from_ = nullptr;
   std::vector<std::string> rerun_;
   Versions versions_;
   bool takes_offers_ = false;

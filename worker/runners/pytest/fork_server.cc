@@ -19,36 +19,39 @@ std::string DescribeEnd(const std::optional<Exit>& exit, double limit) {
 
 }  // namespace
 
-absl::Status ForkServer::Launch(Command command) {
+absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Launch(Command command,
+                                                               const v1::Suite& suite) {
+  std::unique_ptr<ForkServer> self(new ForkServer());
   int sockets[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0) {
     return absl::ErrnoToStatus(errno, "cannot make a socket");
   }
-  socket_ = Descriptor(sockets[0]);
+  self->socket_ = Descriptor(sockets[0]);
   const Descriptor theirs(sockets[1]);
   // By descriptor, since the tests' user may not be able to reach its folder.
   const Descriptor program(open("/proc/self/exe", O_PATH | O_CLOEXEC));
   command.environment["MUSTER_FORK_FD"] = absl::StrCat(kFirstExtraDescriptor);
-  command.limits = {};  // Its runners' own supervisors see to them.
-  ASSIGN_OR_RETURN(
-      process_,
-      Process::Start(std::move(command), [this](std::string_view bytes) { output_.Append(bytes); },
-                     // The third keeps its number free for the runners.
-                     {theirs.get(), program.get(), program.get()}));
-  return absl::OkStatus();
+  command.environment["MUSTER_PRELOAD"] = absl::StrJoin(suite.preload(), " ");
+  const auto on_output = [own = self.get()](std::string_view bytes) { own->output_.Append(bytes); };
+  ASSIGN_OR_RETURN(self->process_,
+                   Process::Start(std::move(command), on_output,
+                                  // The third keeps its number free for the runners.
+                                  {theirs.get(), program.get(), program.get()}));
+  return self;
 }
 
 std::unique_ptr<ForkServer> ForkServer::Start(Command command, const v1::Suite& suite,
                                               Mailbox& mailbox) {
-  std::unique_ptr<ForkServer> self(new ForkServer());
-  command.environment["MUSTER_PRELOAD"] = absl::StrJoin(suite.preload(), " ");
   if (suite.ranks() > 0) command.environment["MUSTER_RANK"] = "forked";
-  if (const absl::Status status = self->Launch(std::move(command)); !status.ok()) {
-    mailbox.ReportError(ErrorKindOf(status), Message(status));
+  command.limits = {};  // Its runners' own supervisors see to them.
+  auto launched = Launch(std::move(command), suite);
+  if (!launched.ok()) {
+    mailbox.ReportError(ErrorKindOf(launched.status()), Message(launched.status()));
     return nullptr;
   }
+  std::unique_ptr<ForkServer> self = *std::move(launched);
   const double limit = ToSeconds(suite.startup_timeout());
-  if (self->AwaitImports(limit, mailbox)) {
+  if (self->Hear(limit, mailbox)) {
     self->exit_seconds_ = kExitSeconds;
     return self;
   }
@@ -61,25 +64,41 @@ std::unique_ptr<ForkServer> ForkServer::Start(Command command, const v1::Suite& 
   return nullptr;
 }
 
-bool ForkServer::AwaitImports(double limit, Mailbox& mailbox) {
+std::optional<char> ForkServer::Hear(double limit, Mailbox& mailbox) {
   const double deadline = MonotonicSeconds() + limit;
   for (bool hung_up = false; !mailbox.closing();) {
     pollfd fds[] = {{mailbox.doorbell(), POLLIN}, {hung_up ? -1 : socket(), POLLIN}};
-    if (!process_->Wait(fds, deadline) || process_->exit()) return false;
+    if (!process_->Wait(fds, deadline) || process_->exit()) break;
     mailbox.Acknowledge();
     if (fds[1].revents == 0) continue;
-    char ready = 0;
-    hung_up = recv(socket(), &ready, 1, MSG_DONTWAIT) != 1;
-    if (!hung_up) return true;
+    char byte = 0;
+    hung_up = recv(socket(), &byte, 1, MSG_DONTWAIT) != 1;
+    if (!hung_up) return byte;
   }
-  return false;
+  return std::nullopt;
+}
+
+bool ForkServer::Say(char byte) const { return send(socket(), &byte, 1, MSG_NOSIGNAL) == 1; }
+
+std::string ForkServer::Share() {
+  shared_ = true;
+  process_->Tell(kKeepDescendants);
+  process_->DrainOutput();
+  return output_.Take();
+}
+
+void ForkServer::Adopt(Command& command) const {
+  command.fork_server = socket();
+  // This one's own supervisor has then adopted the orphans. It kills them all once this one exits.
+  command.on_lost_supervisor = [shared = shared_, &process = *process_, socket = socket()] {
+    shared ? process.Tell(kKillOrphans) : void(shutdown(socket, SHUT_RDWR));
+  };
 }
 
 bool ForkServer::PreloadWanted(const std::string& scratch, const v1::Suite& suite,
                                Mailbox& mailbox) {
   if (rename((scratch + kWanted).c_str(), (scratch + "/preload-taken").c_str()) != 0) return true;
-  const bool fit = send(socket(), "+", 1, MSG_NOSIGNAL) == 1 &&
-                   AwaitImports(ToSeconds(suite.startup_timeout()), mailbox);
+  const bool fit = Say('+') && Hear(ToSeconds(suite.startup_timeout()), mailbox);
   if (!fit) exit_seconds_ = 0;
   return fit;
 }

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from . import file_by_file, observed
+from . import file_by_file, forking, observed
 from .as_xdist import AsXdist, Node
 from .channel import Channel
 from .collect import Collection
@@ -31,6 +31,8 @@ from .rank import Rank
 from .rank_step import RankStep
 from .seeds import Seeds
 from .session_status import SessionStatus
+from .shared_parent import SharedParent
+from .slot import Slot
 from .teardown import SharedTeardown
 from .terminal import Terminal
 
@@ -44,38 +46,42 @@ def _remove_from(variable: str, entry: str, separator: str) -> None:
 def _plugins(
     parser: pytest.Parser,
     manager: pytest.PytestPluginManager,
-    scratch: str,
+    slot: Slot,
     preloading: Preloading | None,
+    parent: SharedParent | None,
 ) -> list[object]:
     """Those for the role that the worker has given this process."""
     role = os.environ.pop("MUSTER_ROLE")
-    channel = Channel()
+    channel = Channel(slot)
+    if parent is not None:
+        parent.attach(channel)
     channel.send({"event": "collecting", "path": ""})
-    rank = Rank.of_this_process(channel, scratch)
+    rank = Rank.of_this_process(channel, slot.scratch)
     if rank is not None:
-        scratch = rank.scratch
+        slot.scratch = rank.scratch
     journal = None
     if role != "controller":
-        journal = Journal(os.environ.pop("MUSTER_JOURNAL"), rank.number if rank else None)
-    folder = journal.folder if journal else None
+        journal = Journal(slot, rank.number if rank else None)
     internals = Internals(channel)
     if role == "node":
         internals.keep_reruns_local()
     order = Order(channel, parser, manager)
-    options = Options(channel, internals, parser, manager)
+    options = Options(channel, internals, parser, manager, slot)
     seeds = Seeds(parser)
-    terminal = Terminal(channel, scratch, journal)
+    terminal = Terminal(channel, slot, journal)
     debugger = Debugger(channel, terminal, options.shared_folder)
     status = SessionStatus(channel)
-    coverage = CoverageData(channel, internals, folder)
-    log_file = LogFile(folder)
+    coverage = CoverageData(channel, internals, journal)
+    log_file = LogFile(journal)
     plugins = [internals, options, seeds, terminal, debugger, status, coverage, log_file]
-    plugins += [order, Narrowing(parser), AsXdist(distributed=role != "alone")]
+    plugins += [order, Narrowing(parser), AsXdist(slot, distributed=role != "alone")]
     if journal is None:
-        controller = Controller(channel, internals, seeds, terminal, status, coverage, log_file)
+        controller = Controller(
+            channel, internals, seeds, terminal, status, coverage, log_file, slot.journal.parent
+        )
         return [*plugins, controller]
 
-    output = Output(channel, internals, scratch)
+    output = Output(channel, internals, slot)
     scope = file_by_file.for_scope(preloading)
     collection = Collection(channel, journal, order, isinstance(scope, file_by_file.OneFile))
     teardown = SharedTeardown(channel)
@@ -91,7 +97,7 @@ def _plugins(
         teardown,
         status,
         journal,
-        Ending(channel, internals, journal, terminal, status, coverage, log_file, rank),
+        Ending(channel, internals, journal, terminal, status, coverage, log_file, rank, slot),
     )
     plugins += [journal, output, collection, collection.leaving_out, teardown, execution]
     if observed.ROOT:
@@ -99,12 +105,12 @@ def _plugins(
     if scope is not None:
         plugins.append(scope)
     if role == "node":
-        plugins.append(Node(channel, seeds))
+        plugins.append(Node(channel, seeds, slot, parent.ask_for_input if parent else None))
     if role == "node" or (rank is not None and rank.number > 0):
-        plugins.append(NodeCoverage(journal.folder))
+        plugins.append(NodeCoverage(journal))
     if rank is not None:
         plugins.append(RankStep(rank, channel, seeds, journal))
-    return plugins
+    return plugins if parent is None else [*plugins, parent]
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -119,15 +125,14 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 
     if observed.ROOT:
         observed.begin(pluginmanager.get_plugin("pytestconfig"))
-    scratch = os.path.dirname(os.path.realpath(folder))
-    preloading = None
-    if "MUSTER_FORK_FD" in os.environ:
-        from . import forking
+    slot = Slot(os.path.dirname(os.path.realpath(folder)))
+    parent = SharedParent(slot) if "MUSTER_OWN_VARIABLES" in os.environ else None
+    preloading = forking.serve(slot.scratch) if "MUSTER_FORK_FD" in os.environ else None
 
-        preloading = forking.serve(scratch)
-
-    for plugin in _plugins(parser, pluginmanager, scratch, preloading):
+    for plugin in _plugins(parser, pluginmanager, slot, preloading, parent):
         # Plugins know xdist's controller by this name.
         is_controller = isinstance(plugin, Controller)
         name = "dsession" if is_controller else f"muster-{type(plugin).__name__.lower()}"
         pluginmanager.register(plugin, name)
+    if parent is not None:
+        parent.begin()

@@ -62,6 +62,7 @@ class Controller:
         status: SessionStatus,
         coverage: CoverageData,
         log_file: LogFile,
+        journals: Path,
     ) -> None:
         self._channel = channel
         self._internals = internals
@@ -70,7 +71,7 @@ class Controller:
         self._status = status
         self._coverage = coverage
         self._log_file = log_file
-        self._journals = Path(os.environ.pop("MUSTER_JOURNAL")).parent
+        self._journals = journals
         self._may_decline = os.environ.pop("MUSTER_HAS_NODES", "") == "1"
         self._reuses = os.environ.pop("MUSTER_REUSE", "") == "1"
         self._environment: dict[str, str] = {}

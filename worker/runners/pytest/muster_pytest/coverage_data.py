@@ -15,6 +15,7 @@ import pytest
 from . import portable
 from .channel import Channel
 from .internals import Internals
+from .journal import Journal
 
 # In a runner's journal, with or without coverage.py's suffix.
 _DATA = "coverage"
@@ -38,11 +39,11 @@ def _own_root() -> str:
 
 
 class CoverageData:
-    def __init__(self, channel: Channel, internals: Internals, folder: Path | None) -> None:
-        """`folder` is the journal's, in a runner."""
+    def __init__(self, channel: Channel, internals: Internals, journal: Journal | None) -> None:
+        """Only a runner has a journal."""
         self._channel = channel
         self._internals = internals
-        self._folder = folder
+        self._journal = journal
         self._data: Path | None = None
         self._partial = False
 
@@ -91,9 +92,9 @@ class CoverageData:
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         if self._data is None or hasattr(config, "workerinput") or not self._data.is_file():
             return
-        if self._partial and self._folder is not None:
+        if self._partial and self._journal is not None:
             with contextlib.suppress(shutil.SameFileError):  # A rank above 0 has written it there.
-                shutil.copyfile(self._data, self._folder / _DATA)
+                shutil.copyfile(self._data, self._journal.folder() / _DATA)
         elif portable.OWN_ROOT:
             _move_paths(self._data, _own_root(), portable.CLIENT_ROOT)
             shutil.copyfile(self._data, config.invocation_params.dir / _ARTIFACT)
@@ -102,13 +103,13 @@ class CoverageData:
 class NodeCoverage:
     """Has a node or a rank write its data into its journal, and leave the project's alone."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(
         self, early_config: pytest.Config
     ) -> Generator[None, None, None]:
         if getattr(early_config.known_args_namespace, "cov_source", None):
-            os.environ["COVERAGE_FILE"] = str(self._folder / _DATA)
+            os.environ["COVERAGE_FILE"] = str(self._journal.folder() / _DATA)
         yield

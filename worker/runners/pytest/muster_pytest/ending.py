@@ -6,7 +6,6 @@ import os
 
 import pytest
 
-from .as_xdist import SLOT
 from .channel import Channel
 from .coverage_data import CoverageData
 from .internals import Internals
@@ -15,6 +14,7 @@ from .log_file import LogFile
 from .plugin_limits import lost_checks
 from .rank import Rank
 from .session_status import SessionStatus
+from .slot import Slot
 from .terminal import Terminal
 
 
@@ -29,6 +29,7 @@ class Ending:
         coverage: CoverageData,
         log_file: LogFile,
         rank: Rank | None,
+        slot: Slot,
     ) -> None:
         self._channel = channel
         self._internals = internals
@@ -38,16 +39,17 @@ class Ending:
         self._coverage = coverage
         self._log_file = log_file
         self._rank = rank
+        self._slot = slot
         self._losses: list[str] = []
 
     def begin_tests(self, session: pytest.Session) -> None:
         self._losses = list(lost_checks(session))
-        self._journal.begin_tests(session.config, SLOT, self._losses)
+        self._journal.begin_tests(session.config, self._slot.number, self._losses)
 
     def _note_extent(self, config: pytest.Config, complete: bool) -> None:
         if not complete:
             # To syrupy, for one, what the other tests would have used is then not left over.
-            os.environ.setdefault("PYTEST_XDIST_WORKER", f"gw{SLOT}")
+            os.environ.setdefault("PYTEST_XDIST_WORKER", f"gw{self._slot.number}")
         elif not hasattr(config, "workerinput"):
             self._journal.write("complete", "", None)
 
@@ -67,6 +69,6 @@ class Ending:
         self._note_extent(session.config, complete)
         for loss in [] if complete else self._losses:
             self._channel.warn(loss)
-        self._log_file.merge_at_end([self._journal.folder])
+        self._log_file.merge_at_end([self._journal.folder()])
         self._status.clear(session, leg_failed)
         self._terminal.begin_summary({})

@@ -1,4 +1,4 @@
-"""Imports a suite's `preload` once, and forks a runner whenever the worker asks.
+"""Forks a runner whenever the worker asks, from a parent that has done their imports.
 
 Each runner's parent then becomes a supervisor, by executing muster. PYTEST_DONT_REWRITE
 """
@@ -13,15 +13,16 @@ import signal
 import socket
 import sys
 import threading
-from typing import Any
+from typing import Any, Callable
 
 from . import observed
+from .generators import reseed
 from .preloading import Preloading
 
 _VARIABLES = ("MUSTER_COMMAND_FD", "MUSTER_EVENT_FD", "MUSTER_OFFER_FD")
 
 
-def _preload(name: str) -> None:
+def preload(name: str) -> None:
     threads = threading.active_count()
     importlib.import_module(name)
     cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
@@ -31,24 +32,12 @@ def _preload(name: str) -> None:
         sys.exit(f"{name} cannot be preloaded: importing it starts a thread")
 
 
-def _reseed() -> None:
-    """Or every runner would draw the same numbers. Python sees to its own `random`."""
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
-    generator: Any = getattr(sys.modules.get("torch"), "default_generator", None)
-    if generator is not None:
-        generator.seed()
-
-
-def _become_runner(first: int, control: int, output: int, *protocol: int) -> None:
-    os.setpgid(0, 0)
-    for number in (1, 2):
-        os.dup2(output, number)
+def take_protocol(first: int, output: int, protocol: list[int]) -> None:
+    """Gives a forked runner's descriptors the numbers that a new process's have."""
     for number, (variable, descriptor) in enumerate(zip(_VARIABLES, protocol), first):
         os.environ[variable] = str(os.dup2(descriptor, number))
-    for descriptor in (control, output, *protocol):
+    for descriptor in (output, *protocol):
         os.close(descriptor)
-    _reseed()
 
 
 def _become_supervisor(runner: int, program: int, control: int) -> None:
@@ -68,7 +57,9 @@ def _become_supervisor(runner: int, program: int, control: int) -> None:
 
 def _reap(pid: int) -> bool:
     """Returns whether that child has ended."""
-    return os.waitpid(pid, os.WNOHANG)[0] != 0
+    with contextlib.suppress(ChildProcessError):  # The suite may have SIGCHLD ignored.
+        return os.waitpid(pid, os.WNOHANG)[0] != 0
+    return True
 
 
 def _answer(worker: socket.socket) -> None:
@@ -77,32 +68,43 @@ def _answer(worker: socket.socket) -> None:
     worker.send(b".")
 
 
-def serve(scratch: str) -> Preloading:
-    """Returns in each runner."""
-    first = int(os.environ.pop("MUSTER_FORK_FD"))
-    worker = socket.socket(fileno=first)
-    for name in os.environ.pop("MUSTER_PRELOAD").split():
-        _preload(name)
-    preloading = Preloading(scratch)
-    _answer(worker)
+def fork_runners(worker: socket.socket, import_more: Callable[[], bool]) -> list[int]:
+    """Returns in each runner, with its output and then the descriptors of the line protocol."""
+    program = worker.fileno() + 1
     supervisors: list[int] = []
     while True:
         request, rights, _, _ = worker.recvmsg(1, socket.CMSG_SPACE(32))
         if not rights:
-            if request != b"+" or not preloading.take():
+            if request != b"+" or not import_more():
                 os._exit(0)
             _answer(worker)
             continue
-        descriptors = array.array("i", rights[0][2])
+        control, *descriptors = array.array("i", rights[0][2])
         supervisor = os.fork()
         if supervisor == 0:
             worker.detach()
             runner = os.fork()
             if runner != 0:
-                _become_supervisor(runner, first + 1, descriptors[0])
-            _become_runner(first, *descriptors)
-            return preloading
-        for descriptor in descriptors:
+                _become_supervisor(runner, program, control)
+            os.setpgid(0, 0)
+            os.close(control)
+            return descriptors
+        for descriptor in (control, *descriptors):
             os.close(descriptor)
-        # Several live at once, if they are the ranks of a group.
         supervisors = [pid for pid in (*supervisors, supervisor) if not _reap(pid)]
+
+
+def serve(scratch: str) -> Preloading:
+    """For the parent of one slot's runners, which has loaded no conftest.py. Returns in each."""
+    first = int(os.environ.pop("MUSTER_FORK_FD"))
+    worker = socket.socket(fileno=first)
+    for name in os.environ.pop("MUSTER_PRELOAD").split():
+        preload(name)
+    preloading = Preloading(scratch)
+    _answer(worker)
+    output, *protocol = fork_runners(worker, preloading.take)
+    for number in (1, 2):
+        os.dup2(output, number)
+    take_protocol(first, output, protocol)
+    reseed()
+    return preloading

@@ -7,11 +7,20 @@ from __future__ import annotations
 
 import importlib
 import sys
+from pathlib import Path
 from typing import Any, Callable
 
 import pytest
 
 from .channel import Channel
+
+
+def can_move_basetemp() -> bool:
+    """If not, runners must part before pytest is configured, which only costs time."""
+    plugin = getattr(sys.modules.get("_pytest.tmpdir"), "pytest_configure", None)
+    sets = getattr(getattr(plugin, "__code__", None), "co_consts", ())
+    keeps = pytest.TempPathFactory.__init__.__code__.co_names
+    return "_tmp_path_factory" in sets and "_given_basetemp" in keeps
 
 
 class Internals:
@@ -76,6 +85,11 @@ class Internals:
             group._addoption(*names, dest=dest)
         else:
             self._miss("OptionGroup._addoption", f"{names[0]} needs pytest-xdist")
+
+    def move_basetemp(self, config: Any) -> None:
+        """pytest reads that option once, as it is configured, which may be before a fork."""
+        if hasattr(config, "_tmp_path_factory"):
+            config._tmp_path_factory._given_basetemp = Path(config.option.basetemp)
 
     def tell_cache(self, config: pytest.Config, ids: list[str]) -> None:
         """Gives --lf and --nf what they would have learnt from collecting these tests."""

@@ -15,6 +15,7 @@ from typing import Any, Generator, Iterator, NamedTuple
 import pytest
 
 from . import portable
+from .slot import Slot
 from .text import clip
 
 # The number is the format's version. Workers of one leg may have different releases.
@@ -65,20 +66,32 @@ def read(entry: Entry) -> Any:
 
 
 class Journal:
-    def __init__(self, parent: str, rank: int | None) -> None:
-        suffix = "" if rank is None else f"{_RANK}{rank}"
-        self.folder = Path(parent, f"{time.time_ns()}-{os.getpid()}{suffix}")
+    def __init__(self, slot: Slot, rank: int | None) -> None:
+        self._slot = slot
+        self._suffix = "" if rank is None else f"{_RANK}{rank}"
         # Set when a rank has failed. What its test does from then on comes of the group's end.
         self.takes_tests = True
-        self.folder.mkdir(parents=True)
-        # Never closed by Python, which would warn of that at its exit.
-        descriptor = os.open(self.folder / _RECORDS, os.O_WRONLY | os.O_CREAT, 0o600)
-        self._file = open(descriptor, "wb", closefd=False)  # noqa: SIM115
-        self._getpid, self._pid = os.getpid, os.getpid()
+        self._getpid = os.getpid
         self._warnings: list[dict[str, Any]] = []
+        slot.when_known(self._open)
+
+    def _open(self) -> None:
+        self._pid = self._getpid()
+        self._folder = self._slot.journal / f"{time.time_ns()}-{self._pid}{self._suffix}"
+        self._folder.mkdir(parents=True)
+        # Never closed by Python, which would warn of that at its exit.
+        descriptor = os.open(self._folder / _RECORDS, os.O_WRONLY | os.O_CREAT, 0o600)
+        self._file = open(descriptor, "wb", closefd=False)  # noqa: SIM115
+
+    def folder(self) -> Path:
+        """No property, since pytest reads all of a plugin's in its search for fixtures."""
+        self._slot.require()
+        return self._folder
 
     def write(self, kind: str, name: str, value: Any) -> None:
-        if self._getpid() == self._pid:
+        if not self._slot.known:
+            self._slot.when_known(lambda: self.write(kind, name, value))
+        elif self._getpid() == self._pid:
             self._file.write(dumps((kind, name, portable.pack(value)), 4))
             self._file.flush()
 

@@ -9,13 +9,15 @@ from typing import Generator
 
 import pytest
 
+from .journal import Journal
+
 _LOG = "log"
 
 
 class LogFile:
-    def __init__(self, folder: Path | None) -> None:
-        """`folder` is the journal's, in a runner, which logs there."""
-        self._folder = folder
+    def __init__(self, journal: Journal | None) -> None:
+        """A runner logs in the folder of its journal."""
+        self._journal = journal
         self._path: Path | None = None
         self._mode = "ab"
         self._sources: list[Path] = []
@@ -26,8 +28,8 @@ class LogFile:
             named = config.option.log_file or config.getini("log_file")
             if named and named != os.devnull:
                 self._path = Path(named).absolute()
-        if self._path and self._folder:
-            config.option.log_file = str(self._folder / _LOG)
+        if self._path and self._journal:
+            config.option.log_file = str(self._journal.folder() / _LOG)
             appends = hasattr(config.option, "log_file_mode") and (
                 (config.option.log_file_mode or config.getini("log_file_mode")) == "a"
             )

@@ -16,6 +16,7 @@ import pytest
 from . import observed
 from .channel import Channel, Message
 from .internals import Internals
+from .slot import Slot
 
 # muster does the distributing.
 _NEUTRAL: dict[str, object] = {
@@ -71,8 +72,11 @@ class Options:
         internals: Internals,
         parser: pytest.Parser,
         plugins: pytest.PytestPluginManager,
+        slot: Slot,
     ) -> None:
         self._channel = channel
+        self._internals = internals
+        self._slot = slot
         self._command: list[str] = json.loads(os.environ.pop("MUSTER_COMMAND"))
         self._takes_processes = os.environ.pop("MUSTER_TAKES_PROCESSES", "") == "1"
         self.for_the_leg: Message = {}
@@ -121,6 +125,13 @@ class Options:
             self.for_the_leg["max_failures"] = option.maxfail
         option.maxfail = 0
 
+    def _claim_basetemp(self, config: pytest.Config, base: str) -> None:
+        """As under xdist, the folder above it is shared by this run's runners, and by no others."""
+        with observed.hushed():
+            config.option.basetemp = _claim_folder(base)
+        observed.tell("own", config.option.basetemp)
+        self._internals.move_basetemp(config)
+
     @pytest.hookimpl(trylast=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._take_maxfail(session.config.option)  # A conftest.py may have set it since.
@@ -138,10 +149,9 @@ class Options:
         if getattr(option, "xmlpath", None):
             path = os.path.expanduser(os.path.expandvars(option.xmlpath))
             self.for_the_leg["junit"] = os.path.abspath(path)
-        # As under xdist, the folder above it is shared by this run's runners, and by no others.
-        with observed.hushed():
-            option.basetemp = _claim_folder(os.path.abspath(option.basetemp or self.shared_folder))
-        observed.tell("own", option.basetemp)
+        base = os.path.abspath(option.basetemp or self.shared_folder)
+        option.basetemp = os.path.join(base, "runner")
+        self._slot.when_known(lambda: self._claim_basetemp(config, base))
 
         arguments = [str(argument) for argument in config.invocation_params.args]
         launcher = self._command[: len(self._command) - len(arguments)]

@@ -16,6 +16,7 @@ import pytest
 
 from .channel import Channel
 from .journal import Journal
+from .slot import Slot
 
 _PROGRESS = re.compile(r"\s*(\[ *[\d/]+%?\]|[\d.]+ ?[um]?s)?\s*")
 
@@ -35,9 +36,9 @@ def _shows_output(config: pytest.Config) -> bool:
 
 
 class Terminal:
-    def __init__(self, channel: Channel, scratch: str, journal: Journal | None) -> None:
+    def __init__(self, channel: Channel, slot: Slot, journal: Journal | None) -> None:
         self._channel = channel
-        self._summary_path = os.path.join(scratch, "summary")
+        self._slot = slot
         self._journal = journal
         self._config: pytest.Config
         self._reporter: Any = None
@@ -110,10 +111,11 @@ class Terminal:
         self._open = False
         self._said_elsewhere = said_elsewhere
         flush_streams()
-        summary = os.open(self._summary_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        path = os.path.join(self._slot.scratch, "summary")
+        summary = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         os.dup2(summary, 1)
         os.close(summary)
-        self._channel.send({"event": "session", "path": self._summary_path})
+        self._channel.send({"event": "session", "path": path})
         if self._reporter is not None and self._config.option.color != "no":
             self._config.get_terminal_writer().hasmarkup = True
 
