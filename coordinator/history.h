@@ -73,6 +73,8 @@ using History = absl::flat_hash_map<std::string, TestHistory>;
 // What is known of a leg's tests before they run.
 struct LegHistory {
   History history;
+  // For a leg with no history: what its tests took in the suite's most similar leg.
+  absl::flat_hash_map<std::string, double> borrowed_seconds;
   // At the change's base, or else the latest. It names no run if there is none.
   v1::Baseline baseline;
   // If not empty, why some of this could not be read.

@@ -67,6 +67,20 @@ v1::Run Scheduler::Submit(RunId id, v1::Run summary, const v1::RunSpec& spec, do
   return *actions_.NewEvent(id).mutable_run() = run.summary;
 }
 
+void Scheduler::LearnFrom(RunId id, const std::vector<v1::Run>& earlier) {
+  for (const auto& active : runs_.at(id).legs) {
+    const auto same = [&](const v1::Leg& leg) {
+      return leg.name() == active->leg.summary().name() && leg.status() == v1::STATUS_PASSED;
+    };
+    for (const v1::Run& run : earlier) {
+      const auto leg = std::ranges::find_if(run.legs(), same);
+      if (leg == run.legs().end()) continue;
+      if (leg->seconds() < kQuickLegSeconds) active->dispatcher.ExpectToBeQuick();
+      break;
+    }
+  }
+}
+
 void Scheduler::Cancel(RunId id, const std::string& reason) {
   const auto run = runs_.find(id);
   if (run == runs_.end()) return;

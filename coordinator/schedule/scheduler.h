@@ -41,6 +41,8 @@ class Scheduler {
   v1::Run Plan(const v1::RunSpec& spec) const;
   // `run` is the plan, with its id and time filled in. Returns it as it now stands.
   v1::Run Submit(RunId id, v1::Run run, const v1::RunSpec& spec, double now);
+  // For a run that was just submitted. `earlier` are its project's, the latest first.
+  void LearnFrom(RunId id, const std::vector<v1::Run>& earlier);
   void Cancel(RunId id, const std::string& reason = "the run was cancelled");
   // Answers Actions::histories_wanted. The leg may have finished since.
   void ReceiveHistory(LegId leg, LegHistory history);

@@ -22,6 +22,8 @@ constexpr double kIdleStepSeconds = 0.25;
 // A client needs this long to notice that its connection is dead, and to find another.
 constexpr double kLeastClientSeconds = 10;
 constexpr double kClientCheckSeconds = 0.5;
+// How many of a project's runs are searched for a new leg's last time.
+constexpr int64_t kRunsLookedBack = 3;
 
 }  // namespace
 
@@ -101,7 +103,10 @@ absl::StatusOr<v1::Run> Core::Start(NewRun run) {
   ASSIGN_OR_RETURN(const RunId id,
                    store_.CreateRun(plan, run.spec, options_.embedded, run.request));
   if (options_.remote_workers) run.spec.mutable_queue_timeout()->Clear();  // No more will come.
-  return Submit(id, std::move(plan), run.spec, options_.clock());
+  const auto latest = store_.ListRuns(plan.project(), id, kRunsLookedBack);
+  const v1::Run started = Submit(id, std::move(plan), run.spec, options_.clock());
+  if (latest.ok()) scheduler_.LearnFrom(id, *latest);  // It only saves work.
+  return started;
 }
 
 absl::Status Core::Cancel(RunId run) {

@@ -243,6 +243,13 @@ absl::Status HistoryStore::Read(const HistoryQuery& query, LegHistory& history) 
     ASSIGN_OR_RETURN(const int64_t others, QuerySeries("series_of", query.key));
     RETURN_IF_ERROR(ReadHistory(others, query.commit, history.history));
   }
+  if (history.history.empty()) {
+    ASSIGN_OR_RETURN(const int64_t similar, QuerySeries("similar_series", query.key));
+    RETURN_IF_ERROR(database_.Query("read_times", {similar}, [&](const Database::Row& row) {
+      history.borrowed_seconds[row.Bytes(0)] = row.Real(1);
+      return true;
+    }));
+  }
   StoredBaseline found;
   if (!query.base.empty()) {
     ASSIGN_OR_RETURN(found, QueryBaseline("baseline_at_commit", {main, query.need, query.base}));

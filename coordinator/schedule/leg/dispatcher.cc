@@ -31,7 +31,10 @@ size_t Dispatcher::Unstarted() const {
 
 bool Dispatcher::WantsSlot(double now) const {
   if (leg_.drained() || recovering_in_ != 0) return false;
-  if (!leg_.listed()) return slots_.size() < (leg_.spec().trial() ? 1 : kMaxSlotsBeforeListing);
+  if (!leg_.listed()) {
+    const bool quick = expected_quick_ && now < first_slot_at_.value_or(now) + kQuickLegSeconds;
+    return slots_.size() < (leg_.spec().trial() || quick ? 1 : kMaxSlotsBeforeListing);
+  }
   // A limit that only came with the list has not had its slots yet. A guess must not withhold them.
   if (leg_.sharing().limit() > 1 && !leg_.tests().estimates().IsInformed() &&
       slots_.size() < std::min(leg_.tests().queue().size(), kMaxSlotsBeforeListing)) {
@@ -453,6 +456,7 @@ void Dispatcher::EndRecovery() {
 void Dispatcher::Advance(double now, double lag) {
   if (recovering_in_ != 0 && unaccounted_.empty()) EndRecovery();
   if (recovering_in_ != 0 && !leg_.stopped()) return;
+  if (!first_slot_at_ && !slots_.empty()) first_slot_at_ = now;
   first_turn_ends_ = INFINITY;
   const size_t limit = leg_.sharing().limit();
   for (const auto& [id, slot] : slots_) {

@@ -12,6 +12,9 @@ namespace muster {
 // In the number of a test that is replayed. No leg has so many tests.
 inline constexpr TestNumber kReplayed = 1U << 31;
 
+// A leg that is over in this time, its start-up included, gains nothing from a second slot.
+inline constexpr double kQuickLegSeconds = 1;
+
 // Talks to the slots of one leg. It hands their reports to the Leg, and gives the orders that keep
 // them busy: to list, to run a shard, to give tests back, and to close.
 class Dispatcher {
@@ -31,6 +34,9 @@ class Dispatcher {
   // Why the last slot that the fleet itself failed could not work.
   const std::string& fleet_fault() const { return fleet_fault_; }
 
+  // For a leg that was over at once last time. If it still is, its list and history will show that
+  // one slot is enough, so until then it gets no other on the chance.
+  void ExpectToBeQuick() { expected_quick_ = true; }
   // Whether one more slot, on any worker, would finish the leg sooner.
   bool WantsSlot(double now) const;
   // Whether that holds for one that has a GPU to itself.
@@ -101,6 +107,8 @@ class Dispatcher {
   std::map<WorkerId, size_t> workers_;
   // Whether a slot that it no longer has, or an earlier coordinator's, may have run a test.
   bool had_others_ = false;
+  bool expected_quick_ = false;
+  std::optional<double> first_slot_at_;
   SlotId lister_ = 0;
   v1::Report::Listing listing_;  // Its pages so far.
   double startup_seconds_ = 0;

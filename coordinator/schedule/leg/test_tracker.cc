@@ -52,6 +52,12 @@ void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_ear
   stops_early_ = stops_early;
   replay_seconds_left_ =
       suite_.has_replay_budget() ? ToSeconds(suite_.replay_budget()) : kDefaultReplaySeconds;
+  const auto borrowed = std::move(history.borrowed_seconds);
+  const auto seconds_of = [&](const std::string& id) -> std::optional<double> {
+    if (const TestHistory* past = judge_->HistoryOf(id)) return past->seconds;
+    const auto found = borrowed.find(id);
+    return found == borrowed.end() ? std::nullopt : std::optional(found->second);
+  };
   judge_.emplace(spec_, std::move(history));
   if (suite_.reuse()) reuse_ = ReusePlan(selection, *judge_, spec_, suite_);
   const std::vector<bool> first =
@@ -60,13 +66,11 @@ void TestTracker::Begin(Selection& selection, LegHistory history, bool stops_ear
   std::vector<TestOrder::Place> places;
   for (Selection::Test& test : selection.tests) {
     const std::string& id = *ids.emplace_back(&test.listed->id());
-    const TestHistory* past = judge_->HistoryOf(id);
     table_.Add({.id = id,
                 .tally = {.ending = {.rules = std::move(test.rules)}},
                 .goes_first = first[table_.size()],
                 .hidden = test.listed->hidden()},
-               test.group, past != nullptr ? std::optional(past->seconds) : std::nullopt,
-               test.whole);
+               test.group, seconds_of(id), test.whole);
     places.push_back(test.place);
   }
   table_.KeepOrder({selection.sequences, std::move(places)});

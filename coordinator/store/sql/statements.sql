@@ -95,6 +95,18 @@ SELECT test, seconds, recent, flaky, since_flake,
        gpu_memory_bytes, needs_whole_gpu
 FROM history WHERE series = ?1;
 
+-- name: similar_series
+-- Main reads only what main recorded.
+SELECT id FROM series
+WHERE project = ?1 AND suite = ?2 AND simulated = ?4 AND main >= ?6
+  AND EXISTS (SELECT 1 FROM history WHERE history.series = series.id)
+ORDER BY model = ?3 DESC, (model = 'cpu') = (?3 = 'cpu') DESC, matrix = ?5 DESC, main DESC, id DESC
+LIMIT 1;
+
+-- name: read_times
+-- A test that is skipped there may well run elsewhere.
+SELECT test, seconds FROM history WHERE series = ?1 AND passed + failed > 0;
+
 -- name: read_records
 SELECT test, suite, model, simulated, matrix, main, passed, failed, skipped, flaky, seconds, recent,
        CASE WHEN good_rank = bad_rank THEN '' ELSE good_commit END, bad_commit
