@@ -20,7 +20,7 @@ struct PathFacts {
 constexpr std::array<PathFacts, kPaths.size()> kFacts = {{
     {"portable", ""},
     {"avx2", "needs an x86-64 CPU with AVX2, FMA and F16C"},
-    {"avx512", "needs an x86-64 CPU with AVX-512 VNNI, BF16 and VBMI"},
+    {"avx512", "needs an x86-64 CPU with AVX-512 VNNI and VBMI"},
 }};
 
 const Routines* RoutinesOf(Path path) {

@@ -12,10 +12,10 @@
 namespace muster::kernels::cpu {
 namespace {
 
-// AVX-512 has no routines of its own for these.
 BlockRoutines BlockRoutinesOf([[maybe_unused]] Path path) {
 #ifdef __x86_64__
-  if (path != Path::kPortable) return {avx2::QuantizeBlocks, avx2::BlockMatmul};
+  if (path == Path::kAvx512) return {avx2::QuantizeBlocks, avx512::BlockMatmul};
+  if (path == Path::kAvx2) return {avx2::QuantizeBlocks, avx2::BlockMatmul};
 #endif
   return {PortableQuantizeBlocks, PortableBlockMatmul};
 }
@@ -52,6 +52,23 @@ Gemm BlockGemm(const BlockProduct& product, DecodeBlocks decode_a, DecodeBlocks 
     decode_b(product.b, row, first, count, out);
   };
   return {product.rows, product.b.rows(), product.b.cols, load_a, load_b, store, product.b.codes};
+}
+
+void MultiplyAsBlocks(const Fp8Operand& a, const Fp8Operand& b,
+                      decltype(BlockRoutines::multiply) multiply, const StoreSums& store,
+                      const Threads& threads) {
+  const int64_t k = a.codes.cols;
+  const std::vector<float> ones(CeilDiv(k, kLargestBlock), 1);
+  const auto as_blocks = [&](const Fp8Operand& operand) -> BlockOperand {
+    const ElementFormat element = *ParseElementFormat(Spec(operand.format).name);
+    const BlockFormat format = {element, kLargestBlock, kLargestBlock, ScaleFormat::kF32};
+    return {format,
+            k,
+            operand.codes,
+            {reinterpret_cast<const uint8_t*>(ones.data()), format.ScaleRows(operand.codes.rows),
+             format.ScaleBytes(k), /*stride=*/0}};
+  };
+  multiply({as_blocks(a), 0, a.codes.rows, as_blocks(b)}, store, threads);
 }
 
 Status QuantizeBlocks(const QuantizeBlocksArgs& args, Path path, const Threads& threads) {

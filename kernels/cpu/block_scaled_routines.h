@@ -42,6 +42,14 @@ namespace avx2 {
 void QuantizeBlocks(const QuantizeBlocksArgs& args, BlockRun run);
 void BlockMatmul(const BlockProduct& product, const StoreSums& store, const Threads& threads);
 }  // namespace avx2
+namespace avx512 {
+void BlockMatmul(const BlockProduct& product, const StoreSums& store, const Threads& threads);
+}  // namespace avx512
+
+// Makes a product of plain fp8 operands one of blocks whose scales are 1.
+void MultiplyAsBlocks(const Fp8Operand& a, const Fp8Operand& b,
+                      decltype(BlockRoutines::multiply) multiply, const StoreSums& store,
+                      const Threads& threads);
 
 // The Gemm of a product, given a decoder. That multiplies elements by their blocks' scales, from a
 // `first` column at which a block starts.
@@ -49,6 +57,10 @@ using DecodeBlocks = void (*)(const BlockOperand& matrix, int64_t row, int64_t f
                               float* values);
 Gemm BlockGemm(const BlockProduct& product, DecodeBlocks decode_a, DecodeBlocks decode_b,
                const StoreSums& store);
+
+namespace avx2 {
+DecodeBlocks DecoderOf(const BlockOperand& matrix);
+}  // namespace avx2
 
 // Sides of blocks are powers of two, and a shift is far quicker than a division.
 constexpr int Log2(int64_t side) { return std::countr_zero(static_cast<uint64_t>(side)); }

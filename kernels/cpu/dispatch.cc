@@ -64,11 +64,13 @@ const Routines* Avx2Routines() {
   return supported ? &kAvx2 : nullptr;
 }
 
+bool avx512::HasBf16() { return __builtin_cpu_supports("avx512bf16") != 0; }
+
 const Routines* Avx512Routines() {
-  const bool supported =
-      Avx2Routines() != nullptr && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
-      __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bf16");
+  const bool supported = Avx2Routines() != nullptr && __builtin_cpu_supports("avx512bw") &&
+                         __builtin_cpu_supports("avx512vl") &&
+                         __builtin_cpu_supports("avx512vbmi") &&
+                         __builtin_cpu_supports("avx512vnni");
   return supported ? &kAvx512 : nullptr;
 }
 

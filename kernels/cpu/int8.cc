@@ -6,47 +6,75 @@
 #include <numeric>
 #include <vector>
 
+#include "kernels/cpu/routines.h"
 #include "kernels/operations/int8.h"
 
 namespace muster::kernels::cpu {
 namespace {
 
-// Of some values and zero.
-struct Range {
-  void Add(float value) {
-    finite = finite && std::isfinite(value);
-    low = std::min(low, value);
-    high = std::max(high, value);
-  }
-  void Add(const Range& other) {
-    Add(other.low);
-    Add(other.high);
-    finite = finite && other.finite;
-  }
+constexpr int64_t kRun = 1024;
 
-  float low = 0;
-  float high = 0;
-  bool finite = true;
+// Of some values and zero. As integers, the greatest is the highest value if signed, and the lowest
+// if not. A NaN is beyond both.
+struct Range {
+  void Add(const Range& other) {
+    above = std::max(above, other.above);
+    below = std::max(below, other.below);
+  }
+  float high() const { return std::bit_cast<float>(above); }
+  float low() const { return std::bit_cast<float>(below); }
+  bool finite() const { return std::isfinite(high()) && std::isfinite(low()); }
+
+  int32_t above = 0;
+  uint32_t below = 1U << 31;
 };
+
+// Gives a row's values in f32, a run at a time, so that the loops over them are vectorised.
+template <typename Body>
+void ForEachRun(FloatsIn in, int64_t row, Body body) {
+  for (int64_t first = 0; first < in.cols; first += kRun) {
+    const int64_t count = std::min(kRun, in.cols - first);
+    float values[kRun];
+    PortableRoutines().widen(in.type, in.At(row, first), count, values);
+    body(first, count, values);
+  }
+}
+
+Range RangeOf(FloatsIn in, int64_t row) {
+  Range range;
+  ForEachRun(in, row, [&range](int64_t /*first*/, int64_t count, const float* values) {
+    Range run;
+    for (int64_t i = 0; i < count; ++i) {
+      run.Add({std::bit_cast<int32_t>(values[i]), std::bit_cast<uint32_t>(values[i])});
+    }
+    range.Add(run);
+  });
+  return range;
+}
 
 void StoreGrid(const QuantizeInt8Args& args, int64_t index, const Range& range) {
   // Halving first cannot overflow.
-  const float step = args.zero_points ? (range.high / 2 - range.low / 2) / 127.5F
-                                      : std::max(range.high, -range.low) / INT8_MAX;
+  const float step = args.zero_points ? (range.high() / 2 - range.low() / 2) / 127.5F
+                                      : std::max(range.high(), -range.low()) / INT8_MAX;
   const float scale = std::max(step, std::numeric_limits<float>::min());
-  args.scales[index] = range.finite ? scale : std::numeric_limits<float>::quiet_NaN();
+  args.scales[index] = range.finite() ? scale : std::numeric_limits<float>::quiet_NaN();
   if (!args.zero_points) return;
   (*args.zero_points)[index] =
-      static_cast<int8_t>(range.finite ? INT8_MIN - RoundToInt(range.low / scale) : 0);
+      static_cast<int8_t>(range.finite() ? INT8_MIN - RoundToInt(range.low() / scale) : 0);
 }
 
 void Encode(const QuantizeInt8Args& args, int64_t row) {
   const float scale = ScaleOfRow(args.scales, row);
   const int zero_point = args.zero_points ? ScaleOfRow(*args.zero_points, row) : 0;
-  for (int64_t col = 0; col < args.in.cols; ++col) {
-    const int code = std::isnan(scale) ? 0 : RoundToInt(args.in.Get(row, col) / scale) + zero_point;
-    args.codes(row, col) = static_cast<int8_t>(std::clamp<int>(code, INT8_MIN, INT8_MAX));
-  }
+  int8_t* const codes = args.codes.Row(row);
+  if (std::isnan(scale)) return void(std::fill_n(codes, args.in.cols, 0));
+  ForEachRun(args.in, row, [=](int64_t first, int64_t count, const float* values) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      const auto code = static_cast<int16_t>(RoundToInt(values[i] / scale) + zero_point);
+      codes[first + i] = static_cast<int8_t>(std::clamp<int16_t>(code, INT8_MIN, INT8_MAX));
+    }
+  });
 }
 
 // One row of B, which stays in cache, against every row of A.
@@ -73,9 +101,7 @@ Status QuantizeInt8(const QuantizeInt8Args& args, const Threads& threads) {
   std::vector<Range> ranges(args.in.rows);
   threads.For(rows, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      Range range;
-      for (int64_t col = 0; col < args.in.cols; ++col) range.Add(args.in.Get(row, col));
-      ranges[row] = range;
+      const Range range = ranges[row] = RangeOf(args.in, row);
       if (!by_row) continue;
       StoreGrid(args, row, range);
       Encode(args, row);

@@ -1,10 +1,12 @@
-// The block-scaled matmul. With more than a few rows it is the f32 one, over scaled elements.
+// The block-scaled matmul. With more than a few rows it is the f32 one, over scaled elements,
+// unless those are small enough for bytes.
 
 #include <algorithm>
 #include <limits>
 
 #include "kernels/cpu/avx2/block_scaled_decoder.h"
 #include "kernels/cpu/avx2/block_scaled_dots.h"
+#include "kernels/cpu/avx2/word_gemm.h"
 
 namespace muster::kernels::cpu::avx2 {
 namespace {
@@ -44,13 +46,16 @@ MUSTER_AVX2 void Decode(const BlockOperand& matrix, int64_t row, int64_t first, 
   std::copy_n(last, end - col, values);
 }
 
+}  // namespace
+
 DecodeBlocks DecoderOf(const BlockOperand& matrix) {
   return ForFormat(matrix.format.element, []<typename D>(D) -> DecodeBlocks { return Decode<D>; });
 }
 
-}  // namespace
-
 void BlockMatmul(const BlockProduct& product, const StoreSums& store, const Threads& threads) {
+  if (product.rows > kFewRows && words::SuitsBytes(product)) {
+    return words::MultiplyInBytes(product, words::kAvx2Kernel, store, threads);
+  }
   if (product.rows > kFewRows) {
     return Multiply(BlockGemm(product, DecoderOf(product.a), DecoderOf(product.b), store), threads);
   }

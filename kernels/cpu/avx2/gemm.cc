@@ -9,6 +9,7 @@
 
 #include "kernels/cpu/avx2/tiles.h"
 #include "kernels/cpu/avx2/vectors.h"
+#include "kernels/cpu/block_scaled_routines.h"
 
 namespace muster::kernels::cpu::avx2 {
 namespace {
@@ -28,7 +29,7 @@ void LoadRows(const Gemm::Load& load, int64_t first, int64_t count, int64_t end,
 // Up to kRowBlock rows of the product.
 class RowBlock {
  public:
-  RowBlock(const Gemm& gemm, int64_t first_row, std::unique_ptr<Tiles> (*make_tiles)(int64_t))
+  RowBlock(const Gemm& gemm, int64_t first_row, MakeTiles make_tiles)
       : gemm_(gemm),
         first_row_(first_row),
         rows_(std::min(kRowBlock, gemm.m - first_row)),
@@ -117,24 +118,15 @@ class RowBlock {
   std::atomic<bool> refused_ = false;
 };
 
-MUSTER_AVX2 float Dot(const float* a, const float* b, int64_t count) {
-  __m256 sums[4] = {};
-  int64_t i = 0;
-  for (; i + 32 <= count; i += 32) {
-    for (int j = 0; j < 4; ++j) {
-      sums[j] =
-          _mm256_fmadd_ps(_mm256_loadu_ps(a + i + 8 * j), _mm256_loadu_ps(b + i + 8 * j), sums[j]);
-    }
-  }
-  const float sum =
-      SumOfLanes(_mm256_add_ps(_mm256_add_ps(sums[0], sums[1]), _mm256_add_ps(sums[2], sums[3])));
-  return std::inner_product(a + i, a + count, b + i, sum);
-}
-
 }  // namespace
 
+void MultiplyBy(MakeTiles make_tiles, const Gemm& gemm, const Threads& threads) {
+  for (int64_t row = 0; row < gemm.m; row += kRowBlock) {
+    RowBlock(gemm, row, make_tiles).Compute(threads);
+  }
+}
+
 void Multiply(const Gemm& gemm, const Threads& threads) {
-  if (gemm.m <= kFewRows) return GemmByDots(gemm, Dot, threads);
   bool integers = SuitsIntegerTiles(gemm);
   for (int64_t row = 0; row < gemm.m; row += kRowBlock) {
     integers = integers && RowBlock(gemm, row, MakeIntegerTiles).Compute(threads);
@@ -144,6 +136,7 @@ void Multiply(const Gemm& gemm, const Threads& threads) {
 
 void Fp8Matmul(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
                const Threads& threads) {
+  if (a.codes.rows <= kFewRows) return MultiplyAsBlocks(a, b, BlockMatmul, store, threads);
   Multiply(Fp8Gemm(a, b, DecodeFp8, store), threads);
 }
 

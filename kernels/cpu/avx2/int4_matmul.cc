@@ -1,4 +1,4 @@
-// The decoding of int4 weights, and their matmul for few rows, which never stores them.
+// The decoding of int4 weights, and W4A16 for few rows, which never stores them.
 //
 // A difference of two nibbles is exact in bf16, so two byte shuffles look up its halves, and no
 // integer is ever converted. Each sixteen columns come out transposed, as a 4 x 4 matrix. It is
@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "kernels/cpu/avx2/vectors.h"
+#include "kernels/cpu/avx2/word_gemm.h"
 
 namespace muster::kernels::cpu::avx2 {
 namespace {
@@ -97,9 +98,6 @@ constexpr std::array kRowKernels = {kForEachGroupSize<1>, kForEachGroupSize<2>,
                                     kForEachGroupSize<3>, kForEachGroupSize<4>};
 static_assert(kRowKernels.size() == kFewRows);
 
-// Group sizes are powers of two, and a division would cost as much as decoding a group.
-int Log2(int64_t power_of_two) { return std::countr_zero(static_cast<uint64_t>(power_of_two)); }
-
 MUSTER_AVX2 void WidenActivations(const Bf16* in, int64_t count, float* out) {
   for (int64_t i = 0; i < count; i += 16) {
     // Each 64-bit lane is a row of the 4 x 4 matrix: gather columns 0 and 1, then 2 and 3.
@@ -147,6 +145,8 @@ void MultiplyFewRows(const Gemm& gemm, const Int4Weights& weights, const Threads
 
 void Int4Matmul(const Activations& a, const Int4Weights& b, const StoreSums& store,
                 const Threads& threads) {
+  if (a.is_narrow() && a.rows() <= kFewRows) return W4a8FewRows(a.narrow, b, store, threads);
+  if (a.is_narrow()) return words::MultiplyW4a8(a.narrow, b, words::kAvx2Kernel, store, threads);
   const Gemm gemm = Int4Gemm(a, b, WidenActivations, Dequantize, store);
   gemm.m <= kFewRows ? MultiplyFewRows(gemm, b, threads) : Multiply(gemm, threads);
 }

@@ -31,6 +31,8 @@ void Int4Matmul(const Activations& a, const Int4Weights& b, const StoreSums& sto
                 const Threads& threads);
 
 // What those two are made of.
+void W4a8FewRows(Matrix<const int8_t> a, const Int4Weights& b, const StoreSums& store,
+                 const Threads& threads);
 void DecodeFp8(Fp8Format format, const uint8_t* in, int64_t count, float* out);
 void Multiply(const Gemm& gemm, const Threads& threads);
 

@@ -35,6 +35,11 @@ class Tiles {
   virtual bool MultiplyStrip(const float* strip, int64_t depth, const Target& target) const = 0;
 };
 
+using MakeTiles = std::unique_ptr<Tiles> (*)(int64_t panels);
+
+// For tiles that take any values.
+void MultiplyBy(MakeTiles make_tiles, const Gemm& gemm, const Threads& threads);
+
 // Takes any values.
 std::unique_ptr<Tiles> MakeFloatTiles(int64_t panels);
 

@@ -3,10 +3,13 @@
 #ifndef MUSTER_KERNELS_CPU_AVX512_INT4_DECODERS_H_
 #define MUSTER_KERNELS_CPU_AVX512_INT4_DECODERS_H_
 
-#include "kernels/cpu/avx512/tiles.h"
+#include "kernels/cpu/avx2/word_gemm.h"
 #include "kernels/cpu/avx512/vectors.h"
 
 namespace muster::kernels::cpu::avx512 {
+
+using words::GroupFactors;
+using words::kMostGroups;
 
 inline constexpr int64_t kWeights = 32;  // Weights in a vector of bf16, and in the smallest group.
 
@@ -39,7 +42,7 @@ struct Decoder<kWeights> {
     weights[0] = _mm512_permutexvar_epi16(codes, steps);
   }
 
-  // Puts activations in the same order, perhaps in place.
+  // Puts activations in the same order.
   MUSTER_AVX512 static void Reorder(const Bf16* in, Bf16* out) {
     const __m512i order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
     _mm512_store_si512(out, _mm512_permutexvar_epi64(order, _mm512_loadu_si512(in)));
@@ -77,14 +80,42 @@ struct Decoder<4 * kWeights> {
 };
 
 template <int64_t kUnit>
-MUSTER_AVX512 void Reorder(const Activations& a, int64_t row, int64_t first, int64_t count,
-                           Bf16* out) {
-  const Bf16* in = a.AsBf16(row, first, count, out);
+MUSTER_AVX512 void Reorder(const Bf16* in, int64_t count, Bf16* out) {
   for (int64_t i = 0; i < count; i += kUnit) Decoder<kUnit>::Reorder(in + i, out + i);
 }
 
 MUSTER_AVX512 inline __m512i StepsOf(const GroupFactors& factors, int64_t group) {
   return _mm512_load_si512(reinterpret_cast<const std::byte*>(&kSteps) + factors.steps[group]);
+}
+
+// The same in f32, for the instruction that looks up by four bits.
+inline constexpr auto kFloatSteps = [] {
+  struct alignas(kCacheLine) {
+    float of[16][16];
+  } steps = {};
+  for (int i = 0; i < 16 * 16; ++i) steps.of[i / 16][i % 16] = static_cast<float>(i % 16 - i / 16);
+  return steps;
+}();
+
+MUSTER_AVX512 inline __m512 FloatStepsOf(const GroupFactors& factors, int64_t group) {
+  return _mm512_load_ps(reinterpret_cast<const std::byte*>(&kFloatSteps) + factors.steps[group]);
+}
+
+// Of kWeights columns, the even ones and then the odd ones.
+MUSTER_AVX512 inline void DecodeToFloats(const uint8_t* packed, __m512 steps, __m512 (&out)[2]) {
+  const __m512i codes =
+      _mm512_cvtepu8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(packed)));
+  out[0] = _mm512_permutexvar_ps(codes, steps);
+  out[1] = _mm512_permutexvar_ps(_mm512_srli_epi32(codes, 4), steps);
+}
+
+// Puts activations in that order.
+MUSTER_AVX512 inline void WidenActivations(const Bf16* in, int64_t count, float* out) {
+  for (int64_t i = 0; i < count; i += kWeights) {
+    const __m512i pairs = _mm512_loadu_si512(in + i);
+    _mm512_storeu_si512(out + i, _mm512_slli_epi32(pairs, 16));
+    _mm512_storeu_si512(out + i + 16, _mm512_and_si512(pairs, _mm512_set1_epi32(-0x10000)));
+  }
 }
 
 // Of up to kMostGroups groups of one row.

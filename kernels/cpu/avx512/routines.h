@@ -26,6 +26,12 @@ void Fp8Matmul(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
                const Threads& threads);
 void Int4Matmul(const Activations& a, const Int4Weights& b, const StoreSums& store,
                 const Threads& threads);
+
+// What those two are made of. Intel's CPUs had no dot products of bf16 before 2023.
+bool HasBf16();
+void Fp8MatmulInBf16(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
+                     const Threads& threads);
+void MultiplyFloats(const Gemm& gemm, const Threads& threads);
 // For up to kFewRows rows of A.
 void Int4FewRows(const Activations& a, const Int4Weights& b, const StoreSums& store,
                  const Threads& threads);

@@ -14,6 +14,7 @@
 #include <immintrin.h>
 #pragma GCC diagnostic pop
 
+#include "kernels/cpu/avx2/prefetch.h"
 #include "kernels/cpu/avx512/routines.h"
 
 namespace muster::kernels::cpu::avx512 {
@@ -21,11 +22,6 @@ namespace muster::kernels::cpu::avx512 {
 // The first `count` bytes of a vector, for any count.
 inline __mmask64 FirstBytes(int64_t count) {
   return count >= 64 ? ~__mmask64{0} : count <= 0 ? 0 : (__mmask64{1} << count) - 1;
-}
-
-// The address need not exist. GCC deletes a loop that holds nothing but __builtin_prefetch.
-inline void Prefetch(const void* at, int64_t offset) {
-  asm volatile("prefetcht0 (%0, %1)" : : "r"(at), "r"(offset));
 }
 
 template <typename Byte>

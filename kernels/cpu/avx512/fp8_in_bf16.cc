@@ -1,9 +1,11 @@
+// The fp8 matmul where there are dot products of bf16.
+//
 // Every fp8 value is a normal bf16, and their products are exact in f32.
 
 #include <algorithm>
 
+#include "kernels/cpu/avx2/word_gemm.h"
 #include "kernels/cpu/avx512/few_rows.h"
-#include "kernels/cpu/avx512/tiles.h"
 #include "kernels/cpu/avx512/vectors.h"
 
 namespace muster::kernels::cpu::avx512 {
@@ -24,20 +26,20 @@ MUSTER_AVX512 inline void DecodeRow(const Fp8Decoder& decoder, Matrix<const uint
   }
 }
 
-class Fp8Operands : public Operands {
+class Fp8Operands : public words::Operands {
  public:
   Fp8Operands(const Fp8Operand& a, const Fp8Operand& b) : a_(a), b_(b) {
     shape = {a.codes.rows, b.codes.rows, a.codes.cols};
     b_bytes = b.codes;
-    group_words = kWords;
+    group_words = words::kWords;
   }
 
-  MUSTER_AVX512 void LoadA(int64_t row, int64_t first, uint32_t* words) const override {
-    Load(Fp8Decoder(a_.format, FloatType::kBf16), a_.codes, row, first, words);
+  MUSTER_AVX512 void LoadA(int64_t row, int64_t first, words::PanelRow& out) const override {
+    Load(Fp8Decoder(a_.format, FloatType::kBf16), a_.codes, row, first, out.words);
   }
 
   MUSTER_AVX512 void LoadB(int64_t first_row, int64_t rows, int64_t first,
-                           StripRow* strip) const override {
+                           words::StripRow* strip) const override {
     const Fp8Decoder decoder(b_.format, FloatType::kBf16);
     for (int64_t j = 0; j < rows; ++j) {
       Load(decoder, b_.codes, first_row + j, first, strip[j].words);
@@ -46,12 +48,12 @@ class Fp8Operands : public Operands {
   }
 
  private:
-  static constexpr int64_t kDepth = 2 * kWords;
+  static constexpr int64_t kDepth = 2 * words::kWords;
 
   MUSTER_AVX512 static void Load(const Fp8Decoder& decoder, Matrix<const uint8_t> codes,
-                                 int64_t row, int64_t first, uint32_t* words) {
-    if (first + kDepth > codes.cols) std::fill_n(words, kWords, 0);
-    DecodeRow(decoder, codes, row, first, kDepth, words);
+                                 int64_t row, int64_t first, uint32_t* out) {
+    if (first + kDepth > codes.cols) std::fill_n(out, words::kWords, 0);
+    DecodeRow(decoder, codes, row, first, kDepth, out);
   }
 
   const Fp8Operand& a_;
@@ -95,10 +97,11 @@ MUSTER_AVX512 void DecodeAll(const Fp8Operand& a, int64_t depth, Bf16* out) {
 
 }  // namespace
 
-void Fp8Matmul(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
-               const Threads& threads) {
+void Fp8MatmulInBf16(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
+                     const Threads& threads) {
   const Fp8Operands operands(a, b);
-  if (a.codes.rows > kFewRows) return MultiplyTiles(operands, store, threads);
+  if (a.codes.rows > kFewRows)
+    return words::Multiply(operands, words::kAvx512Kernel, store, threads);
 
   static constexpr std::array kKernels = {MultiplyBundle<1>, MultiplyBundle<2>, MultiplyBundle<3>,
                                           MultiplyBundle<4>};
