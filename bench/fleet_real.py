@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 from typing import Iterator
@@ -38,6 +40,20 @@ def test_a(n):
     print(time.time(), file=open("times", "a"), flush=True)
     if n < 10: os.kill(os.getpid(), 9)
 """
+# Notes when each process starts its first test, holds that until all have, and runs none.
+FIRST_TESTS = """
+import os, pathlib, time, pytest
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    stamps = pathlib.Path(os.environ["STAMPS"])
+    own, deadline = stamps / f"{os.getpid()}.stamp", time.time() + 60
+    if not own.exists():
+        own.write_text(str(time.time()))
+        while len(list(stamps.glob("*.stamp"))) < int(os.environ["SLOTS"]):
+            assert time.time() < deadline
+            time.sleep(0.05)
+    pytest.skip()
+"""
 
 
 def _write(folder: Path, files: dict[str, str]) -> Path:
@@ -47,19 +63,53 @@ def _write(folder: Path, files: dict[str, str]) -> Path:
     return folder
 
 
-def _three_ways(setting: Setting, folder: Path, rounds: int, *arguments: str) -> list[Row]:
+def _beside_peers(setting: Setting, folder: Path, *arguments: str) -> list[Row]:
+    """The limit is one collection, and half of what plain pytest takes beyond that."""
     pytest = setting.pytest(*arguments)
-    warm(pytest, folder)
-    sides = {"muster": setting.run(2, pytest), "xdist load": setting.xdist(2, "load", *arguments)}
-    return race(folder, rounds, {**sides, "pytest": pytest})
+    collection = min(warm(pytest, folder) for _ in range(2))
+    sides = {"muster": setting.run(2, pytest), "pytest": pytest}
+    for mode in sorted({"load", "loadfile", "worksteal"} & set(setting.xdist_modes())):
+        sides[f"xdist {mode}"] = setting.xdist(2, mode, *arguments)
+    rows = race(folder, setting.rounds, sides)
+    ours, plain = (float(str(row["seconds"])) for row in rows[:2])
+    rows[0]["over_limit"] = round(2 * ours / (collection + plain), 2)
+    return rows
 
 
 def real(setting: Setting) -> Iterator[Row]:
-    for name, packages in PACKAGES.items():
-        rounds = setting.rounds if name == "toolz" else 1
-        yield from _three_ways(
-            setting, _write(setting.scratch / name, {}), rounds, "--pyargs", *packages
-        )
+    for folder, *arguments in setting.suites:
+        yield from _beside_peers(setting, Path(folder), *arguments)
+    for name, packages in {} if setting.suites else PACKAGES.items():
+        yield from _beside_peers(setting, _write(setting.scratch / name, {}), "--pyargs", *packages)
+
+
+def eighth_slot(setting: Setting) -> Iterator[Row]:
+    """For each --suite: when the eighth slot starts a test, and when plain pytest does."""
+    plugins = _write(setting.scratch / "plugins", {"first_tests.py": FIRST_TESTS})
+
+    def seconds(command: list[str], folder: str, slots: int) -> float:
+        with tempfile.TemporaryDirectory() as own:
+            path = os.pathsep.join(filter(None, [ENVIRONMENT.get("PYTHONPATH"), str(plugins)]))
+            more = {"PYTHONPATH": path, "STAMPS": own, "SLOTS": str(slots)}
+            environment = {**ENVIRONMENT, **more, "MUSTER_STATE_DIR": f"{own}/state"}
+            began = time.time()
+            subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+            stamps = sorted(float(path.read_text()) for path in Path(own).glob("*.stamp"))
+            return stamps[slots - 1] - began
+
+    for folder, *arguments in setting.suites:
+        warm(setting.pytest(*arguments), Path(folder))
+        pytest = setting.pytest("-p", "first_tests", *arguments)
+        ours, unshared = setting.run(8, pytest), ["env", "MUSTER_AUTO_PRELOAD=0"]
+        sides = {"pytest": (pytest, 1), "muster": (ours, 8), "unshared": ([*unshared, *ours], 8)}
+        times = [
+            [seconds(command, folder, slots) for command, slots in sides.values()]
+            for _ in range(setting.rounds)
+        ]
+        medians = list(map(statistics.median, zip(*times)))
+        for name, median in zip(sides, medians):
+            figures = {"seconds": round(median, 2), "ratio": round(median / medians[0], 2)}
+            yield {"suite": Path(folder).name, "command": name, **figures}
 
 
 def torch(setting: Setting) -> Iterator[Row]:
@@ -68,7 +118,7 @@ def torch(setting: Setting) -> Iterator[Row]:
     )
     setting = setting._replace(python=f"{prefix.strip()}/bin/python")
     folder = _write(setting.scratch / "torch", {f"test_{n}.py": LAYERS for n in range(10)})
-    yield from _three_ways(setting, folder, setting.rounds)
+    yield from _beside_peers(setting, folder)
 
     folder = _write(setting.scratch / "crashes", {"test_a.py": CRASHES})
     for options in [["--preload=torch"], []]:

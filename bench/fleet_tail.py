@@ -20,27 +20,24 @@ def costly(): time.sleep({fixture})
 
 
 class Shape(NamedTuple):
-    seed: int = 7
-    scale: float = 1
+    seed: int
     files: int = 20
     fixture: float = 0  # Seconds, for each file.
     slowness: float = 1  # Of one slot.
 
 
+SEEDS = {f"seed {seed}": Shape(seed) for seed in range(7, 12)}
 SHAPES = {
-    "seed 7": Shape(),
-    "seed 8": Shape(seed=8),
     "one file": Shape(seed=9, files=1),
     "fixtures": Shape(seed=10, fixture=0.5),
     "slow slot": Shape(seed=11, slowness=3),
-    "ten times": Shape(scale=10),
 }
 
 
 def write(folder: Path, shape: Shape) -> float:
     """Gives the least time that any schedule could take."""
     chance = random.Random(shape.seed)
-    sleeps = [shape.scale * min(6.0, 0.03 * chance.paretovariate(1.1)) for _ in range(TESTS)]
+    sleeps = [min(6.0, 0.03 * chance.paretovariate(1.1)) for _ in range(TESTS)]
     folder.mkdir()
     size = TESTS // shape.files
     for first in range(0, TESTS, size):
@@ -61,8 +58,8 @@ def mean_startup(report: Path) -> float:
     return statistics.mean(map(min, began.values()))
 
 
-def tail(setting: Setting) -> Iterator[Row]:
-    for name, shape in SHAPES.items():
+def _race(setting: Setting, shapes: dict[str, Shape]) -> Iterator[Row]:
+    for name, shape in shapes.items():
         folder = setting.scratch / name
         bound = write(folder, shape)
         warm(setting.pytest(), folder)
@@ -78,3 +75,11 @@ def tail(setting: Setting) -> Iterator[Row]:
             if command is ours:
                 figures["startup_aside"] = (seconds - mean_startup(report)) / bound
             yield {"suite": name, "command": side, **{k: round(v, 3) for k, v in figures.items()}}
+
+
+def tail(setting: Setting) -> Iterator[Row]:
+    return _race(setting, SEEDS)
+
+
+def tail_shapes(setting: Setting) -> Iterator[Row]:
+    return _race(setting, SHAPES)

@@ -21,6 +21,8 @@ class Setting(NamedTuple):
     python: str
     scratch: Path
     rounds: int
+    # Each is a folder, and then pytest's arguments there.
+    suites: list[list[str]]
 
     def pytest(self, *arguments: str) -> list[str]:
         return [self.python, "-m", "pytest", "-q", *arguments]
@@ -52,19 +54,14 @@ def time_once(command: list[str], folder: Path, state: Path) -> tuple[float, int
     return seconds, int(max(counts[-1]))
 
 
-def race(
-    folder: Path, rounds: int, sides: dict[str, list[str]], history: bool = False
-) -> list[Row]:
-    """The sides take turns, and must pass as many tests. Ratios are to the first, which is muster.
-
-    With `history` it has its earlier rounds' timings, and otherwise none.
-    """
+def race(folder: Path, rounds: int, sides: dict[str, list[str]]) -> list[Row]:
+    """The sides take turns, and must pass as many tests. Ratios are to muster, with no history."""
     times: dict[str, list[float]] = {name: [] for name in sides}
     passes = set()
-    for number in range(rounds):
+    for _ in range(rounds):
         for name, command in sides.items():
-            state = folder.parent / f"{folder.name}-state-{'kept' if history else number}"
-            seconds, passed = time_once(command, folder, state)
+            with tempfile.TemporaryDirectory() as state:
+                seconds, passed = time_once(command, folder, Path(state))
             times[name].append(seconds)
             passes.add(passed)
     if len(passes) > 1:
@@ -83,7 +80,8 @@ def race(
     ]
 
 
-def warm(command: list[str], folder: Path) -> None:
-    """Fills the caches of the disk and of Python."""
-    collect = [*command, "--collect-only"]
+def warm(command: list[str], folder: Path) -> float:
+    """Collects, which fills the caches of the disk and of Python. Gives the time that it took."""
+    collect, began = [*command, "-q", "--collect-only"], time.perf_counter()
     subprocess.run(collect, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=False)
+    return time.perf_counter() - began
