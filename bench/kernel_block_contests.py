@@ -1,4 +1,4 @@
-"""Contests of the block-scaled kernels. PyTorch has none for a CPU, so it gets the nearest."""
+"""Block-scaled operands, and the contests of their quantiser."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from functools import partial
 from typing import Iterator
 
 import torch
-from kernel_contests import Contest, K, N
-from kernel_module import FP8, Call, Module
+from kernel_contests import Contest, K, N, compiled
+from kernel_module import FP8, Module
 
 E4M3 = FP8["e4m3fn"]
 E2M1_MAGNITUDES = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
@@ -31,13 +31,13 @@ NVFP4 = Recipe("nvfp4", 4, 1, 16, E4M3)
 
 
 class Blocks:
-    """Random values, quantised by our kernel."""
+    """Values, quantised by our kernel."""
 
-    def __init__(self, module: Module, recipe: Recipe, rows: int) -> None:
-        self.recipe = recipe
-        self.values = torch.randn(rows, K).bfloat16()
-        self.codes = torch.empty(rows, K * recipe.bits // 8, dtype=torch.uint8)
-        self.scales = torch.empty(rows // recipe.rows, K // recipe.cols, dtype=recipe.scale)
+    def __init__(self, module: Module, recipe: Recipe, values: torch.Tensor) -> None:
+        rows, cols = values.shape
+        self.recipe, self.values = recipe, values
+        self.codes = torch.empty(rows, cols * recipe.bits // 8, dtype=torch.uint8)
+        self.scales = torch.empty(rows // recipe.rows, cols // recipe.cols, dtype=recipe.scale)
         name = torch.tensor(list(recipe.name.encode()), dtype=torch.uint8, device="cpu")
         self.ours = (name, self.codes, self.scales.view(torch.uint8), None)
         self.quantize = module.bind("quantize_blocks", self.values, *self.ours, result=2)
@@ -51,30 +51,11 @@ class Blocks:
             elements = self.codes.view(E4M3).float()
         else:
             table = torch.tensor([sign * value for sign in (1, -1) for value in E2M1_MAGNITUDES])
-            elements = table[torch.stack((self.codes & 15, self.codes >> 4), 2).flatten(1).long()]
-        scales = self.scales.float().repeat_interleave(self.recipe.rows, 0)
-        return elements * scales.repeat_interleave(self.recipe.cols, 1)
-
-
-def _bf16_linear(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    return torch.nn.functional.linear(a, b).float()
-
-
-def matmuls(module: Module, rows: tuple[int, ...]) -> Iterator[Contest]:
-    """The peers get both operands decoded, with that not counted."""
-    for a_recipe, b_recipe in (FP8_ROWS, FP8_TILES), (MXFP8, MXFP8), (MXFP4, MXFP4), (NVFP4, NVFP4):
-        b = Blocks(module, b_recipe, N)
-        wide = b.decoded()
-        half = wide.bfloat16()
-        for m in rows:
-            a = Blocks(module, a_recipe, m)
-            peers: dict[str, Call] = {
-                "torch, decoded to f32": partial(torch.nn.functional.linear, a.decoded(), wide),
-                "torch, decoded to bf16": partial(_bf16_linear, a.decoded().bfloat16(), half),
-            }
-            ours = module.bind("block_matmul", *a.ours, *b.ours, torch.empty(m, N))
-            kernel, shape = f"block_matmul_{b_recipe.name}", f"{m}x{N}x{K}"
-            yield Contest(kernel, shape, ours, peers, b.size(), 0, m * N * K, 2**-6)
+            pairs = torch.stack((table.repeat(16), table.repeat_interleave(16)), 1)
+            elements = torch.nn.functional.embedding(self.codes.int(), pairs)
+        rows, across = self.scales.shape
+        blocks = elements.view(rows, self.recipe.rows, across, self.recipe.cols)
+        return blocks.mul_(self.scales.float()[:, None, :, None]).view(self.values.shape)
 
 
 def _eager_fp8(values: torch.Tensor, recipe: Recipe) -> torch.Tensor:
@@ -86,7 +67,7 @@ def _eager_fp8(values: torch.Tensor, recipe: Recipe) -> torch.Tensor:
 def quantizers(module: Module) -> Iterator[Contest]:
     """PyTorch cannot cast to a narrower element, and quantize_mx has the contest of MXFP8."""
     for recipe in FP8_ROWS, FP8_TILES:
-        blocks = Blocks(module, recipe, N)
-        peers: dict[str, Call] = {"torch, eager": partial(_eager_fp8, blocks.values, recipe)}
+        blocks = Blocks(module, recipe, torch.randn(N, K).bfloat16())
+        peers = compiled(partial(_eager_fp8, blocks.values, recipe), blocks.codes)
         kernel, size = f"quantize_blocks_{recipe.name}", blocks.values.nbytes
         yield Contest(kernel, f"{N}x{K}", blocks.quantize, peers, size, blocks.size())

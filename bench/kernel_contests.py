@@ -1,11 +1,14 @@
-"""Pairs each of our kernels with its peers, on the same inputs and types, on the default device."""
+"""Pairs each of our kernels with its peers, on the same inputs and types, on the default device.
+
+The matmuls here are a GPU's. kernel_model_contests.py has a CPU's.
+"""
 
 from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
 from functools import partial
-from typing import Iterator
+from typing import Callable, Iterator
 
 import torch
 from kernel_module import FP8, WIDE, Call, Module
@@ -13,6 +16,7 @@ from kernel_onednn import OneDnn
 
 N = K = 4096
 GROUP = 128
+_TINYGEMM = "torch._weight_int4pack_mm"
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,15 @@ class Contest:
     products: int = 0
     # The greatest difference allowed, as a share of the greatest result. 0 demands equal values.
     tolerance: float = 0
+    # Each side does the work so many times in a call, on operands of its own each time.
+    layers: int = 1
 
     def check_agreement(self) -> None:
         ours = self.ours().clone()
         for name, peer in self.peers.items():
             theirs = peer()
-            if ours.dtype != theirs.dtype:
-                agree = False
-            elif self.tolerance == 0:
-                agree = torch.equal(ours.float(), theirs.float())
+            if self.tolerance == 0:
+                agree = ours.dtype == theirs.dtype and torch.equal(ours.float(), theirs.float())
             else:
                 difference = (ours.float() - theirs.float()).abs().max()
                 agree = bool(difference <= self.tolerance * theirs.float().abs().max())
@@ -50,7 +54,7 @@ def _matmul(
 
 
 def fp8_matmuls(
-    module: Module, onednn: OneDnn, rows: tuple[int, ...], name: str, out_type: str
+    module: Module, rows: tuple[int, ...], name: str, out_type: str
 ) -> Iterator[Contest]:
     def quantize(values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         scale = values.abs().max() / torch.finfo(FP8[name]).max
@@ -59,26 +63,28 @@ def fp8_matmuls(
     b, b_scale = quantize(torch.randn(N, K))
     for m in rows:
         a, a_scale = quantize(torch.randn(m, K))
-        out, other = (torch.empty(m, N, dtype=WIDE[out_type]) for _ in range(2))
+        out = torch.empty(m, N, dtype=WIDE[out_type])
         theirs = partial(torch._scaled_mm, a, b.t(), a_scale, b_scale, out_dtype=out.dtype)
-        before, after = (m, N, K, 0, name, a, a_scale, name), (b_scale, None, out_type, other)
         yield _matmul(
             f"fp8_matmul_{name}",
             m,
             8,
             module.bind("fp8_matmul", a, a_scale, b, b_scale, out),
-            {"torch._scaled_mm": theirs, **onednn.matmul(before, b, b.t().contiguous(), after)},
+            {"torch._scaled_mm": theirs},
             1e-5 if out_type == "f32" else 2**-6,
         )
 
 
 class Int4Weights:
-    def __init__(self, module: Module, with_zero_points: bool) -> None:
-        self.values = torch.randn(N, K).bfloat16()
-        self.codes = torch.empty(N, K, dtype=torch.uint8)
-        self.packed = torch.empty(N, K // 2, dtype=torch.uint8)
-        self.scales = torch.empty(N, K // GROUP, dtype=torch.bfloat16)
-        self.zero_points = torch.full((N, K // GROUP), 8, dtype=torch.uint8)
+    def __init__(
+        self, module: Module, values: torch.Tensor, group: int, with_zero_points: bool
+    ) -> None:
+        n, k = values.shape
+        self.values, self.group = values, group
+        self.codes = torch.empty(n, k, dtype=torch.uint8)
+        self.packed = torch.empty(n, k // 2, dtype=torch.uint8)
+        self.scales = torch.empty(n, k // group, dtype=torch.bfloat16)
+        self.zero_points = torch.full((n, k // group), 8, dtype=torch.uint8)
         grids = (self.scales, self.zero_points if with_zero_points else None)
         self.ours = (self.packed, *grids)
         self.quantize = module.bind("quantize_int4", self.values, self.codes, *grids, result=1)
@@ -86,48 +92,35 @@ class Int4Weights:
         self.quantize()
         self.pack()
 
-    def transposed(self) -> torch.Tensor:
-        return (self.codes[0::2] | self.codes[1::2] << 4).t().contiguous()
-
-    def torch_peer(self, a: torch.Tensor) -> dict[str, Call]:
+    def for_torch(self) -> tuple[torch.Tensor, int, torch.Tensor]:
         """PyTorch's weights are (code - 8) * scale + offset, in a layout of its own."""
         offsets = ((8 - self.zero_points.float()) * self.scales.float()).bfloat16()
         grids = torch.stack((self.scales.t(), offsets.t()), dim=2).contiguous()
-        if a.is_cuda:
-            name = "_weight_int4pack_mm"
+        if self.codes.is_cuda:
             pairs = self.codes[:, 0::2] << 4 | self.codes[:, 1::2]
-            packed = torch._convert_weight_to_int4pack(pairs, 8)
-        else:
-            name = "_weight_int4pack_mm_for_cpu"
-            packed = torch._convert_weight_to_int4pack_for_cpu(self.codes.int(), 1)
-        return {f"torch.{name}": partial(getattr(torch, name), a, packed, GROUP, grids)}
+            return torch._convert_weight_to_int4pack(pairs, 8), self.group, grids
+        return torch._convert_weight_to_int4pack_for_cpu(self.codes.int(), 1), self.group, grids
 
 
-def w4a16_matmuls(module: Module, onednn: OneDnn, rows: tuple[int, ...]) -> Iterator[Contest]:
-    b = Int4Weights(module, with_zero_points=True)
-    grids = (b.scales.float().t().contiguous(), b.zero_points.t().contiguous())
+def w4a16_matmuls(module: Module, rows: tuple[int, ...]) -> Iterator[Contest]:
+    b = Int4Weights(module, torch.randn(N, K).bfloat16(), GROUP, with_zero_points=True)
     for m in rows:
         a = torch.randn(m, K).bfloat16()
-        out, other = (torch.empty(m, N, dtype=torch.bfloat16) for _ in range(2))
-        before, after = (m, N, K, GROUP, "bf16", a, None, "u4"), (*grids, "bf16", other)
-        peers = {**b.torch_peer(a), **onednn.matmul(before, b.packed, b.transposed(), after)}
-        ours = module.bind("w4a16_matmul", a, *b.ours, out)
-        yield _matmul(f"w4a16_matmul_g{GROUP}", m, 4, ours, peers, 2**-6)
+        theirs = partial(torch._weight_int4pack_mm, a, *b.for_torch())
+        ours = module.bind("w4a16_matmul", a, *b.ours, torch.empty(m, N, dtype=torch.bfloat16))
+        yield _matmul(f"w4a16_matmul_g{GROUP}", m, 4, ours, {_TINYGEMM: theirs}, 2**-6)
 
 
-def w4a8_matmuls(module: Module, onednn: OneDnn, rows: tuple[int, ...]) -> Iterator[Contest]:
+def w4a8_matmuls(module: Module, rows: tuple[int, ...]) -> Iterator[Contest]:
     """PyTorch has none, so it gets the same values in bf16, with the conversion not counted."""
-    b = Int4Weights(module, with_zero_points=False)
-    signed = (b.packed ^ 0x88, b.transposed() ^ 0x88)
-    scales = b.scales.float().t().contiguous()
+    b = Int4Weights(module, torch.randn(N, K).bfloat16(), GROUP, with_zero_points=False)
     scale = torch.tensor(2.0**-5)
     for m in rows:
         a = (torch.randn(m, K) / scale).clamp(-127, 127).to(torch.int8)
-        out, other = (torch.empty(m, N, dtype=torch.bfloat16) for _ in range(2))
-        before, after = (m, N, K, GROUP, "s8", a, scale, "s4"), (scales, None, "bf16", other)
-        peers = {**b.torch_peer((a * scale).bfloat16()), **onednn.matmul(before, *signed, after)}
+        theirs = partial(torch._weight_int4pack_mm, (a * scale).bfloat16(), *b.for_torch())
+        out = torch.empty(m, N, dtype=torch.bfloat16)
         ours = module.bind("w4a8_matmul", a, scale, *b.ours, out)
-        yield _matmul(f"w4a8_matmul_g{GROUP}", m, 4, ours, peers, 2**-6)
+        yield _matmul(f"w4a8_matmul_g{GROUP}", m, 4, ours, {_TINYGEMM: theirs}, 2**-6)
 
 
 def casts(module: Module, onednn: OneDnn, rows: int) -> Iterator[Contest]:
@@ -154,9 +147,16 @@ def casts(module: Module, onednn: OneDnn, rows: int) -> Iterator[Contest]:
                 yield Contest(kernel, f"{rows}x{K}", ours, peers, source.nbytes, like.nbytes)
 
 
+def compiled(function: Callable[[], torch.Tensor], like: torch.Tensor) -> dict[str, Call]:
+    """It writes into memory that is already mapped, as our kernels do."""
+    torch.compiler.reset()  # Or, after a few of these, it would fall back to eager operations.
+    out = torch.empty_like(like)
+    return {"torch.compile": torch.compile(lambda: out.copy_(function()), fullgraph=True)}
+
+
 def quantizers(module: Module) -> Iterator[Contest]:
-    """From bf16. PyTorch has no fused kernels for these, so the peer is its eager operations."""
-    weights = Int4Weights(module, with_zero_points=False)
+    """From bf16. PyTorch has no kernels of its own for these, so torch.compile makes them."""
+    weights = Int4Weights(module, torch.randn(N, K).bfloat16(), GROUP, with_zero_points=False)
     values, fp8 = weights.values, FP8["e4m3fn"]
     codes, given = torch.empty(N, K, dtype=fp8), torch.tensor(0.02)
     # On a GPU, PyTorch divides by a Python number through its reciprocal.
@@ -165,11 +165,12 @@ def quantizers(module: Module) -> Iterator[Contest]:
     def scaled(size: int, power_of_two: bool = False) -> torch.Tensor:
         scopes = values.view(-1, size)
         most = scopes.abs().amax(1, keepdim=True).float()
-        scale = torch.exp2(most.log2().floor() - 8) if power_of_two else most / largest
+        power = (most.view(torch.int32) & 0x7F800000).view(torch.float32) / 256
+        scale = power if power_of_two else most / largest
         return (scopes / scale).clamp_(-448, 448).to(fp8).view(N, K)
 
     def transposed() -> torch.Tensor:
-        return (values.float() / given).clamp_(-448, 448).to(fp8).t().contiguous()
+        return (values.float() / given).clamp_(-448, 448).to(fp8).t()
 
     def int4() -> torch.Tensor:
         groups = values.view(-1, GROUP)
@@ -179,7 +180,7 @@ def quantizers(module: Module) -> Iterator[Contest]:
 
     def contest(name: str, ours: Call, eager: Call, bytes_in: float, bytes_out: float) -> Contest:
         sizes = (int(N * K * bytes_in), int(N * K * bytes_out))
-        return Contest(f"cast_{name}", f"{N}x{K}", ours, {"torch, eager": eager}, *sizes)
+        return Contest(f"cast_{name}", f"{N}x{K}", ours, compiled(eager, ours()), *sizes)
 
     for name, rows in (("tensor", 1), ("row", N)):
         ours = module.bind("quantize_fp8", values, codes, torch.empty(rows), result=1)

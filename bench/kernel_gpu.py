@@ -59,10 +59,9 @@ def race(contest: Contest) -> tuple[float, dict[str, float], float | None]:
 
 
 def contests(module: Module) -> Iterator[Contest]:
-    none = OneDnn()
-    yield from kernel_contests.w4a16_matmuls(module, none, (1, 4, 16, 256))
-    yield from kernel_contests.w4a8_matmuls(module, none, (1, 16, 256))
-    yield from kernel_contests.casts(module, none, rows=32768)  # Far more than any L2 holds.
+    yield from kernel_contests.w4a16_matmuls(module, (1, 4, 16, 256))
+    yield from kernel_contests.w4a8_matmuls(module, (1, 16, 256))
+    yield from kernel_contests.casts(module, OneDnn(), rows=32768)  # More than any L2 holds.
     yield from kernel_contests.quantizers(module)
     if not torch.version.hip and torch.cuda.get_device_capability() < (8, 9):
         print("PyTorch has no fp8 matmul on this GPU")
@@ -70,7 +69,7 @@ def contests(module: Module) -> Iterator[Contest]:
     name = "e4m3fnuz" if torch.version.hip else "e4m3fn"
     for backend in module.backends:
         module.backend = backend
-        for contest in kernel_contests.fp8_matmuls(module, none, (4096,), name, "bf16"):
+        for contest in kernel_contests.fp8_matmuls(module, (4096,), name, "bf16"):
             yield dataclasses.replace(contest, kernel=f"{contest.kernel}/{backend}")
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-from itertools import product
-from typing import Sequence, Union
+import weakref
+from typing import Union
 
 import torch
 from kernel_module import Call
 
 Argument = Union[int, str, torch.Tensor, None]
-Arguments = Sequence[Argument]
 
 
 class OneDnn:
@@ -24,17 +23,8 @@ class OneDnn:
         peer = self._make("cast", *arguments)
         return {"oneDNN": peer} if peer else {}
 
-    def matmul(
-        self, before: Arguments, by_n: torch.Tensor, by_k: torch.Tensor, after: Arguments
-    ) -> dict[str, Call]:
-        """A peer for each layout of the weights that it takes: N x K, K x N, or its own."""
-        peers = {}
-        for reorder, (name, weights) in product((0, 1), {"N x K": by_n, "K x N": by_k}.items()):
-            if peer := self._make("matmul", weights is by_k, reorder, *before, weights, *after):
-                peers["oneDNN, own layout" if reorder else f"oneDNN, {name}"] = peer
-        if self._library and not peers:
-            print(f"oneDNN has no tuned matmul of {before[4]} and {before[7]} on this CPU")
-        return peers
+    def matmul(self, *arguments: Argument) -> Call | None:
+        return self._make("matmul", *arguments)
 
     def _make(self, name: str, *arguments: Argument) -> Call | None:
         """The last argument is the output. A plain reference implementation counts as none."""
@@ -52,6 +42,7 @@ class OneDnn:
             library.onednn_run(peer)
             return arguments[-1]
 
+        weakref.finalize(call, library.onednn_free, peer)
         return call
 
 

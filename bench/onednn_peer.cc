@@ -29,7 +29,7 @@ struct Peer {
   std::string implementation;
 };
 
-// Null if oneDNN cannot do it. A peer lives as long as the process.
+// Null if oneDNN cannot do it.
 template <typename Prepare>
 Peer* Make(Prepare prepare) {
   auto peer = std::make_unique<Peer>();
@@ -46,12 +46,11 @@ Peer* Make(Prepare prepare) {
 
 extern "C" {
 
-// `b` is K x N if `by_k`, and otherwise N x K. With `reorder`, it is put now into the layout that
-// oneDNN likes best. Its scales and zero points are K/group x N; with a group of 0 it has one
-// scale. `a` has one scale, or none.
-Peer* onednn_matmul(int64_t by_k, int64_t reorder, int64_t m, int64_t n, int64_t k, int64_t group,
-                    const char* a_type, void* a, void* a_scale, const char* b_type, void* b,
-                    void* b_scales, void* zero_points, const char* out_type, void* out) {
+// `b` is N x K, and is put now into the layout that oneDNN likes best. Its scales and zero points
+// are K/group x N; with a group of 0 it has one scale. `a` has one scale, or none.
+Peer* onednn_matmul(int64_t m, int64_t n, int64_t k, int64_t group, const char* a_type, void* a,
+                    void* a_scale, const char* b_type, void* b, void* b_scales, void* zero_points,
+                    const char* out_type, void* out) {
   return Make([&](Peer& peer) {
     auto& arguments = peer.arguments;
     dnnl::primitive_attr attributes;
@@ -76,18 +75,15 @@ Peer* onednn_matmul(int64_t by_k, int64_t reorder, int64_t m, int64_t n, int64_t
     }
     arguments[DNNL_ARG_SRC] = peer.Wrap({m, k}, TypeOf(a_type), Tag::ab, a);
     arguments[DNNL_ARG_DST] = peer.Wrap({m, n}, TypeOf(out_type), Tag::ab, out);
-    memory plain = peer.Wrap({k, n}, TypeOf(b_type), by_k != 0 ? Tag::ab : Tag::ba, b);
+    memory plain = peer.Wrap({k, n}, TypeOf(b_type), Tag::ba, b);
     const memory::desc any({k, n}, TypeOf(b_type), Tag::any);
-    const dnnl::matmul::primitive_desc plan(peer.engine, arguments[DNNL_ARG_SRC].get_desc(),
-                                            reorder != 0 ? any : plain.get_desc(),
+    const dnnl::matmul::primitive_desc plan(peer.engine, arguments[DNNL_ARG_SRC].get_desc(), any,
                                             arguments[DNNL_ARG_DST].get_desc(), attributes);
-    memory& weights = arguments[DNNL_ARG_WEIGHTS] = plain;
-    if (reorder != 0) {
-      weights = memory(plan.weights_desc(), peer.engine);
-      dnnl::reorder(plain, weights).execute(peer.stream, plain, weights);
-    }
-    peer.primitive = dnnl::matmul(plan);
     peer.implementation = plan.impl_info_str();
+    if (peer.implementation.starts_with("ref")) return;  // The caller has no use for it.
+    memory& weights = arguments[DNNL_ARG_WEIGHTS] = memory(plan.weights_desc(), peer.engine);
+    dnnl::reorder(plain, weights).execute(peer.stream, plain, weights);
+    peer.primitive = dnnl::matmul(plan);
   });
 }
 
@@ -104,6 +100,8 @@ Peer* onednn_cast(int64_t count, const char* in_type, void* in, const char* out_
 }
 
 const char* onednn_implementation(const Peer* peer) { return peer->implementation.c_str(); }
+
+void onednn_free(Peer* peer) { delete peer; }
 
 void onednn_run(Peer* peer) {
   peer->primitive.execute(peer->stream, peer->arguments);

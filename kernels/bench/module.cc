@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "kernels/operations/block_scaled.h"
+#include "kernels/operations/int8.h"
 
 namespace muster::kernels::bench {
 
@@ -103,6 +104,10 @@ bool muster_cast_transpose(int64_t backend, const Tensor* t) {
 bool muster_quantize_int4(int64_t backend, const Tensor* t) {
   return Run(backend, QuantizeInt4Args{t[0].In(), t[0].cols / t[2].cols, t[1].Bytes(),
                                        t[2].As<Bf16>(), t[3].IfAny<uint8_t>()});
+}
+
+bool muster_quantize_int8(int64_t backend, const Tensor* t) {
+  return Run(backend, QuantizeInt8Args{t[0].In(), t[1].As<int8_t>(), t[2].Scales()});
 }
 
 bool muster_pack_int4(int64_t backend, const Tensor* t) {
