@@ -239,8 +239,9 @@ void Scheduler::Heard(WorkerId id, double now) {
 
 void Scheduler::Disconnected(WorkerId id, double now) {
   if (Fleet::Worker* worker = fleet_.Find(id)) {
-    worker->expires_at =
-        std::min(worker->expires_at, now + (worker->slots.empty() ? 0 : kReconnectSeconds));
+    // A coordinator that is stopping must leave a drained worker's record for the next.
+    const bool kept = !worker->slots.empty() || worker->draining;
+    worker->expires_at = std::min(worker->expires_at, now + (kept ? kReconnectSeconds : 0));
     worker->connected = false;
   }
 }

@@ -263,3 +263,12 @@ def test_a_backup_of_a_busy_fleet_is_restored(project, fleet, store, request):
     fleet.restart("--state-dir", restored, "--lease-timeout", "3s")
     again = project.muster("watch", "r-1")
     assert (again.code, [len(test["attempts"]) for test in again.leg["tests"]]) == (0, [1] * 40)
+
+
+def test_an_idle_worker_stays_drained_when_the_coordinator_is_stopped(project, fleet):
+    fleet.start().add_worker("one", "--slots", 1)
+    assert project.muster("drain", "one").code == 0
+    fleet.coordinator.terminate()
+    fleet.coordinator.wait()
+    fleet.start()
+    assert wait_for(lambda: fleet.workers().get("one")).get("draining")
