@@ -26,5 +26,15 @@ TEST(Overdue, ATestIsLateByItsHistoryOrElseAfterHalfAMinute) {
   }
 }
 
+TEST(LongestWait, IsWhatATestHasLeftOrElseHowLateItIs) {
+  TestTable tests;
+  tests.Add({.id = "t"}, 0, 20);
+  SlotRecord slot = {.busy_since = 100};
+  EXPECT_EQ(LongestWait({{1, &slot}}, tests, 105), 0);
+  slot.holdings.started.push_back(0);
+  EXPECT_EQ(LongestWait({{1, &slot}}, tests, 105), 15);
+  EXPECT_EQ(LongestWait({{1, &slot}}, tests, 150), 30);
+}
+
 }  // namespace
 }  // namespace muster

@@ -336,13 +336,15 @@ void Leg::Publish(const LegSlots& slots, double now) {
     overdue_sought_at_ = now;
     const auto overdue = OverdueTests(slots, tests(), now, submitted_at_);
     summary.mutable_overdue()->Assign(overdue.begin(), overdue.end());
+    running_until_ = now + LongestWait(slots, tests(), now);
   }
   if (begun()) summary.set_seconds(std::max(now - submitted_at_ - summary.began(), 0.0));
   summary.set_slots_per_gpu(listed() && sharing().limit() > 1 ? sharing().limit() : 0);
   summary.clear_remaining_seconds();
   if (const Estimates& estimates = tests().estimates();
       !slots.empty() && listed() && estimates.IsInformed()) {
-    summary.set_remaining_seconds(estimates.RemainingSeconds() / static_cast<double>(slots.size()));
+    const double share = estimates.RemainingSeconds() / static_cast<double>(slots.size());
+    summary.set_remaining_seconds(std::max(share, running_until_ - now));
   }
   log_.Publish(slots.size(), now);
 }

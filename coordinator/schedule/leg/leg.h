@@ -119,6 +119,7 @@ class Leg {
   std::optional<v1::LegNote::Stopped> stop_;
   bool asked_for_history_ = false;
   double overdue_sought_at_ = 0;
+  double running_until_ = 0;  // As estimated then, for the tests that were running.
 };
 
 }  // namespace muster

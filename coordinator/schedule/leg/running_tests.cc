@@ -1,6 +1,7 @@
 #include "coordinator/schedule/leg/running_tests.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace muster {
 namespace {
@@ -40,6 +41,16 @@ std::vector<v1::Leg::Overdue> OverdueTests(const LegSlots& slots, const TestTabl
   });
   overdue.resize(std::min(overdue.size(), kMostShown));
   return overdue;
+}
+
+double LongestWait(const LegSlots& slots, const TestTable& tests, double now) {
+  double longest = 0;
+  for (const auto& [id, slot] : slots) {
+    if (slot->holdings.started.empty() || slot->holdings.waiting) continue;
+    const double expected = tests.estimates().Seconds(slot->holdings.started.front());
+    longest = std::max(longest, std::abs(expected - (now - slot->busy_since)));
+  }
+  return longest;
 }
 
 }  // namespace muster

@@ -15,4 +15,7 @@ std::vector<v1::Leg::Overdue> RunningTests(const LegSlots& slots, const TestTabl
 std::vector<v1::Leg::Overdue> OverdueTests(const LegSlots& slots, const TestTable& tests,
                                            double now, double submitted_at);
 
+// How long the slowest of them should still take. One that is late gets as long again.
+double LongestWait(const LegSlots& slots, const TestTable& tests, double now);
+
 }  // namespace muster
