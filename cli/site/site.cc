@@ -70,7 +70,9 @@ class Site {
     if (kind == "run") {
       uint64_t after = 0;
       if (!absl::SimpleAtoi(request.Parameter("news"), &after)) after = 0;
-      return runs_.News(*caller, request.path.substr(kRuns.size()), after);
+      const std::string& path = request.path;
+      const size_t end = path.size() - (path.size() > kRuns.size() && path.ends_with('/') ? 1 : 0);
+      return runs_.News(*caller, path.substr(kRuns.size(), end - kRuns.size()), after);
     }
     const auto make = kind == "fleet" ? RunsData : kind == "project" ? ProjectData : TestData;
     ASSIGN_OR_RETURN(Json data, make(calls_, *caller, request));

@@ -196,6 +196,9 @@ def test_a_run_is_found_among_119(project, fleet, browser):
     assert seen == [f"r-{n}" for n in range(119, 0, -1)] and "no older" in browser.text(".pager")
     browser.follow("select[name=status] option", "failed")
     assert browser.texts("#runs tbody th") == ["r-2", "r-1"]
+    browser.driver.back()
+    wait_for(lambda: browser.each("select[name=status]", "e.value") == [""])
+    browser.follow("select[name=status] option", "failed")
     browser.find("input[type=search]").send_keys("needle")
     browser.follow("form button")
     assert browser.texts("#runs tbody th") == ["r-2"]

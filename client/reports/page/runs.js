@@ -15,7 +15,16 @@ function filterForm(kept, ...fields) {
   const hidden = kept
     .filter((name) => parameters.get(name))
     .map((name) => html("input", { type: "hidden", name, value: parameters.get(name) }));
-  return html("form", { class: "controls" }, hidden, fields, html("button", {}, "Search"));
+  // After Back, a browser would otherwise show the choice that led away from the page.
+  const form = html(
+    "form",
+    { class: "controls", autocomplete: "off" },
+    hidden,
+    fields,
+    html("button", {}, "Search"),
+  );
+  addEventListener("pageshow", (event) => event.persisted && form.reset());
+  return form;
 }
 
 function searchField(label) {
@@ -35,7 +44,7 @@ function pager(path) {
     parameters.get("before") && link(path, { ...query, before: "" }, "Newest runs"),
     data.older
       ? link(path, { ...query, before: data.older }, "Older runs")
-      : "There are no older runs.",
+      : data.runs.length > 0 && "There are no older runs.",
   ];
   return html("p", { class: "faint pager" }, joined(links, " · "));
 }
