@@ -51,8 +51,6 @@ def report(contests: Iterable[Contest], race: Race, options: argparse.Namespace)
         sys.exit(f'no row matches "{options.only}"')
     if matmuls:
         mean = statistics.geometric_mean(matmuls)
-        print(
-            f"Matmuls: {mean:.2f} in the geometric mean, and {min(matmuls):.2f} at least"
-        )
+        print(f"Matmuls: {mean:.2f} in the geometric mean, and {min(matmuls):.2f} at least")
     if options.json:
         options.json.write_text(json.dumps(rows, indent=2) + "\n")

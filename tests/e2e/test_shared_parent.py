@@ -88,6 +88,7 @@ def test_what_is_read_of_the_slot_in_collection_is_its_own(project, code):
         "import tempfile; kept = tempfile.TemporaryDirectory(); VALUE = kept.name",
         "import tempfile; kept = tempfile.NamedTemporaryFile(); VALUE = kept.name",
         "import socket; s = socket.create_server(('127.0.0.1', 0)); VALUE = s.getsockname()",
+        "import os, time; VALUE = f'out-{time.time_ns()}'; os.mkdir(VALUE)",
         "import os; VALUE = os.fstat(os.pipe()[0]).st_ino",
         "import subprocess; VALUE = subprocess.check_output('mktemp')",
         """

@@ -11,6 +11,7 @@ import functools
 import inspect
 import os
 import random
+import re
 import socket
 import subprocess
 import tempfile
@@ -26,11 +27,12 @@ Test = Callable[..., bool]
 
 # These only act for whoever calls them.
 _AGENTS = {"os", "random", "secrets", "socket", "subprocess", "threading", "uuid"}
-_AGENTS |= {__name__, f"{__package__}.generators"}
+_AGENTS |= {__name__, f"{__package__}.generators", f"{__package__}.shared_parent"}
 # What these find out or make is the same for all runners, or is gone when they return.
 _HARMLESS = {"_pytest", "ctypes", "logging", "muster_pytest", "platform", "tempfile"}
 _STANDARD_LIBRARY = os.path.dirname(random.__file__) + "/"
 _NEW_FILE = os.O_CREAT | os.O_EXCL
+_UNIQUE = re.compile(r"\d{6}|[0-9a-f]{8}")
 _ABSENT = object()
 
 
@@ -68,6 +70,11 @@ def _claims_name(path: Any = None, flags: Any = 0, *_: Any, **__: Any) -> bool:
     frame = _caller()
     searches = frame is not None and frame.f_code.co_name == "_get_default_tempdir"
     return isinstance(flags, int) and flags & _NEW_FILE == _NEW_FILE and not searches
+
+
+def makes_unique_folder(path: Any = "", *_: Any, **__: Any) -> bool:
+    """If its name is from the clock or an address, it is too late for the runners to part."""
+    return bool(_UNIQUE.search(os.path.basename(str(path)))) and is_by_suite()
 
 
 def _only_asks() -> bool:

@@ -21,7 +21,7 @@ from .channel import Channel, Message
 from .generators import Generators
 from .inheritance import Inheritance
 from .internals import can_move_basetemp
-from .own_acts import OwnActs
+from .own_acts import OwnActs, makes_unique_folder
 from .slot import Slot
 
 # After so long, it tries again to get past the stage that an earlier parent could not.
@@ -60,6 +60,7 @@ class SharedParent:
     def begin(self) -> None:
         """For once the plugins are registered."""
         self._acts.watch()
+        self._acts.wrap(os, "mkdir", self._give_up_for_unique_folder)
         self._reach("start")
         for name in self._preload:
             forking.preload(name)
@@ -80,14 +81,23 @@ class SharedParent:
         answer: Message = json.loads(Path(self._slot.scratch, "input").read_bytes())
         return answer
 
-    def _check(self, thorough: bool = False) -> None:
+    def _give_up(self) -> None:
         """Some obstacles only show afterwards. The next run's parent then stops in time."""
+        self._acts.stop()
+        with contextlib.suppress(OSError):
+            self._stop_file.parent.mkdir(parents=True, exist_ok=True)
+            self._stop_file.write_bytes(os.fsencode(self._stage))
+        os._exit(0)
+
+    def _give_up_for_unique_folder(self, *arguments: Any, **named: Any) -> bool:
+        if makes_unique_folder(*arguments, **named):
+            self._give_up()
+        return False
+
+    def _check(self, thorough: bool) -> None:
         with self._acts.paused():
             if self._inheritance.has_obstacle(thorough):
-                with contextlib.suppress(OSError):
-                    self._stop_file.parent.mkdir(parents=True, exist_ok=True)
-                    self._stop_file.write_bytes(os.fsencode(self._stage))
-                os._exit(0)
+                self._give_up()
 
     def _reach(self, stage: str) -> None:
         if self._slot.known:
