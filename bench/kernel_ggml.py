@@ -38,6 +38,8 @@ class Ggml:
             sys.exit("that ggml is built without AVX2, so it is no peer; build it with GGML_NATIVE")
         if only_avx2 and self._library.ggml_cpu_has_avx512():
             sys.exit("that ggml uses AVX-512, and --avx2 needs one that does not")
+        self._quiet = ctypes.CFUNCTYPE(None)(lambda: None)
+        self._call("log_set", self._quiet, None)
         self.version = ctypes.string_at(self._call("version")).decode()
         self._backend = self._call("backend_cpu_init")
         self._call("backend_cpu_set_n_threads", self._backend, c_int(threads))

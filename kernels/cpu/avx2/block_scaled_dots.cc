@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "kernels/cpu/avx2/prefetch.h"
 #include "kernels/cpu/avx2/vectors.h"
 
 namespace muster::kernels::cpu::avx2 {
@@ -49,6 +50,9 @@ void MultiplyByDots(const BlockProduct& product, MakeDots make_dots, const Store
       float sums[kFewRows][kRun];
       for (int64_t col = first; col < first + count; ++col) {
         if (col == begin || col % b.format.block_rows == 0) {
+          for (int64_t at = 0; at < b.scales.cols; at += kCacheLine) {
+            Prefetch(&b.scales(col / b.format.block_rows, at), 4 * b.scales.stride);
+          }
           DecodeScales(b, col / b.format.block_rows, b_scales.data());
           MultiplyScales({a_scales.data(), m, width}, b_scales.data(), scales.data());
         }

@@ -1,11 +1,9 @@
-// Tiles by f32 FMA, for the blocked matmul of the AVX2 path. A column of a panel is one vector.
+// Tiles by f32 FMA, for the blocked matmul of the AVX2 path.
 
 #include <algorithm>
 
-#include "kernels/cpu/avx512/vectors.h"
-// After that, which includes the intrinsics in its own way.
 #include "kernels/cpu/avx2/tiles.h"
-#include "kernels/cpu/avx2/vectors.h"
+#include "kernels/cpu/avx512/vectors.h"
 
 namespace muster::kernels::cpu::avx512 {
 namespace {
@@ -15,63 +13,70 @@ using avx2::kPanelFloats;
 using avx2::kStrip;
 using avx2::Tiles;
 
-// Four panels times a strip are 24 vectors of sums.
-constexpr int64_t kMostPanels = 4;
+// Each quarter of a vector holds so many columns of one row. So one panel times a strip is 24
+// vectors of sums, which take only ten loads, however few rows A has.
+constexpr int64_t kColumns = 4;
+constexpr int kVectors = kPanel / 4;
+// A tall A comes from L2, and is prefetched by so many floats.
+constexpr int64_t kAhead = 256;
 
-// Panels and the strip are zero beyond `depth`, as far as a multiple of eight.
-template <int kPanels>
-MUSTER_AVX512 void MultiplyTile(const float* panels, const float* strip, int64_t depth, float* sums,
-                                int64_t stride) {
-  // One panel alone has too few sums in flight to hide the latency of an FMA.
-  constexpr int kChains = kPanels == 1 ? 2 : 1;
-  constexpr int kSums = kStrip * kPanels;
-  __m512 tile[kChains][kSums] = {};
-#pragma GCC unroll 24
-  for (int at = 0; at < kSums; ++at) {
-    __builtin_prefetch(sums + at % kPanels * stride + at / kPanels * kPanel);
+// Vector v has rows v, v + 4, v + 8 and v + 12, so adding within quarters puts the rows in order.
+MUSTER_AVX512 inline __m512 SumQuarters(const __m512 (&parts)[kVectors]) {
+  const __m512 low =
+      _mm512_unpacklo_ps(parts[0], parts[1]) + _mm512_unpackhi_ps(parts[0], parts[1]);
+  const __m512 high =
+      _mm512_unpacklo_ps(parts[2], parts[3]) + _mm512_unpackhi_ps(parts[2], parts[3]);
+  return _mm512_shuffle_ps(low, high, 0x44) + _mm512_shuffle_ps(low, high, 0xee);
+}
+
+MUSTER_AVX512 inline void MultiplyTile(const float* panel, const float* strip, int64_t depth,
+                                       float* sums) {
+  __m512 tile[kStrip][kVectors];
+#pragma GCC unroll 6
+  for (int j = 0; j < kStrip; ++j) {
+    for (__m512& sum : tile[j]) sum = _mm512_setzero_ps();
+    __builtin_prefetch(sums + j * kPanel);
   }
-  for (int64_t first = 0; first < depth; first += 2) {
 #pragma GCC unroll 2
-    for (int step = 0; step < 2; ++step) {
-      const int64_t i = first + step;
-      __m512 a[kPanels];
+  for (const float* end = strip + depth; strip < end; strip += kColumns) {
+    __m512 a[kVectors];
 #pragma GCC unroll 4
-      for (int p = 0; p < kPanels; ++p) {
-        a[p] = _mm512_load_ps(panels + p * kPanelFloats + i * kPanel);
-        if (kPanels > 1) __builtin_prefetch(panels + p * kPanelFloats + (i + 8) * kPanel);
-      }
-#pragma GCC unroll 24
-      for (int at = 0; at < kSums; ++at) {
-        const __m512 weight = _mm512_set1_ps(strip[at / kPanels * kDepthBlock + i]);
-        __m512& sum = tile[step % kChains][at];
-        sum = _mm512_fmadd_ps(a[at % kPanels], weight, sum);
-      }
+    for (__m512& vector : a) {
+      vector = _mm512_load_ps(panel);
+      __builtin_prefetch(panel + kAhead);
+      panel += 16;
+    }
+#pragma GCC unroll 6
+    for (int j = 0; j < kStrip; ++j) {
+      const __m512 weights = _mm512_broadcast_f32x4(_mm_load_ps(strip + j * kDepthBlock));
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) tile[j][v] = _mm512_fmadd_ps(a[v], weights, tile[j][v]);
     }
   }
-#pragma GCC unroll 24
-  for (int at = 0; at < kSums; ++at) {
-    float* to = sums + at % kPanels * stride + at / kPanels * kPanel;
-    const __m512 sum = kChains == 1 ? tile[0][at] : tile[0][at] + tile[kChains - 1][at];
-    _mm512_store_ps(to, _mm512_add_ps(_mm512_load_ps(to), sum));
+#pragma GCC unroll 6
+  for (int j = 0; j < kStrip; ++j) {
+    _mm512_store_ps(sums + j * kPanel, _mm512_load_ps(sums + j * kPanel) + SumQuarters(tile[j]));
   }
 }
 
 class FloatTiles : public Tiles {
  public:
-  explicit FloatTiles(int64_t panels) : packed_((panels + 1) * kPanelFloats) {}
+  explicit FloatTiles(int64_t panels) : packed_(panels * kPanelFloats + kAhead) {}
 
   bool PackPanel(int64_t index, const float* rows, int64_t depth) override {
-    avx2::Transpose({rows, kPanel, depth, kDepthBlock}, Panel(index), kPanel);
+    float* out = Panel(index);
+    for (int64_t col = 0; col < depth; col += kColumns) {
+      for (int64_t i = 0; i < kPanel; ++i, out += kColumns) {
+        std::copy_n(rows + (i % 4 * 4 + i / 4) * kDepthBlock + col, kColumns, out);
+      }
+    }
     return true;
   }
 
-  bool MultiplyStrip(const float* strip, int64_t depth, const Target& target) const override {
-    static constexpr std::array kKernels = {MultiplyTile<1>, MultiplyTile<2>, MultiplyTile<3>,
-                                            MultiplyTile<4>};
-    for (int64_t i = 0; i < target.panels; i += kMostPanels) {
-      kKernels[std::min(kMostPanels, target.panels - i) - 1](Panel(target.first_panel + i), strip,
-                                                             depth, target.sums + i * target.stride,
-                                                             target.stride);
+  MUSTER_AVX512 bool MultiplyStrip(const float* strip, int64_t depth,
+                                   const Target& target) const override {
+    for (int64_t i = 0; i < target.panels; ++i) {
+      MultiplyTile(Panel(target.first_panel + i), strip, depth, target.sums + i * target.stride);
     }
     return true;
   }
@@ -79,7 +84,7 @@ class FloatTiles : public Tiles {
  private:
   float* Panel(int64_t index) const { return packed_.data() + index * kPanelFloats; }
 
-  Scratch packed_;  // With room for the prefetches beyond the last panel.
+  Scratch packed_;
 };
 
 }  // namespace

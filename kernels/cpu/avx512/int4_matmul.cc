@@ -51,10 +51,14 @@ class Bf16Operands : public words::Operands {
   const int group_shift_;
 };
 
+// As far as the next range of columns of a short A.
+constexpr int64_t kRowsAhead = 36;
+
 MUSTER_AVX512 void Dequantize(const Int4Weights& b, int64_t row, int64_t first, int64_t count,
                               float* out) {
   const int shift = Log2(b.group_size);
   const uint8_t* packed = &b.packed(row, first / 2);
+  PrefetchFactors(b, row, first >> shift, kRowsAhead);
   constexpr int64_t kMost = kMostGroups * kWeights;
   for (; count > 0; first += kMost, count -= kMost) {
     GroupFactors factors;
