@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import time
 import warnings
-from marshal import dumps, load
+from marshal import dumps, load, loads
 from pathlib import Path
 from typing import Any, Generator, Iterator, NamedTuple
 
@@ -39,6 +39,7 @@ class Entry(NamedTuple):
     name: str
     folder: Path
     offset: int
+    size: int
 
     @property
     def rank(self) -> int:
@@ -56,13 +57,16 @@ def entries(folder: Path) -> Iterator[Entry]:
                 kind, name, _ = load(file)
             except (EOFError, ValueError):  # The process may have died within a record.
                 return
-            yield Entry(kind, name, folder, offset)
+            yield Entry(kind, name, folder, offset, file.tell() - offset)
 
 
 def read(entry: Entry) -> Any:
-    with open(entry.folder / _RECORDS, "rb") as file:
-        file.seek(entry.offset)
-        return portable.unpack(load(file)[2])
+    """A file object would cost more than all the rest of it."""
+    descriptor = os.open(f"{entry.folder}/{_RECORDS}", os.O_RDONLY)
+    try:
+        return portable.unpack(loads(os.pread(descriptor, entry.size, entry.offset))[2])
+    finally:
+        os.close(descriptor)
 
 
 class Journal:
