@@ -71,7 +71,7 @@ absl::Status InstallPytestPlugin(RunnerSetup& setup) {
   Environment& environment = setup.command.environment;
   ASSIGN_OR_RETURN(const std::string entry, WithoutColon(folder, setup));
   Prepend(environment["PYTHONPATH"], entry, ':');
-  Prepend(environment["PYTEST_PLUGINS"], "muster_pytest", ',');
+  Prepend(environment["PYTEST_PLUGINS"], "muster_pytest.plugin", ',');
   environment["MUSTER_COMMAND"] = nlohmann::json(setup.command.arguments).dump();
   environment["MUSTER_SECRETS"] = SecretNames(setup.suite);
   environment["MUSTER_SHARED_TMP"] = setup.shared_scratch + "/pytest";

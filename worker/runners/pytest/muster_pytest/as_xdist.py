@@ -1,4 +1,4 @@
-"""Gives a suite what it would find under pytest-xdist, installed or not. PYTEST_DONT_REWRITE"""
+"""Gives a suite what it would find under pytest-xdist, installed or not."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The descriptors of the line protocol. PYTEST_DONT_REWRITE"""
+"""The descriptors of the line protocol."""
 
 from __future__ import annotations
 

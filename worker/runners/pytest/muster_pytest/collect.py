@@ -1,4 +1,4 @@
-"""Follows collection, so that a broken file costs only its own tests. PYTEST_DONT_REWRITE"""
+"""Follows collection, so that a broken file costs only its own tests."""
 
 from __future__ import annotations
 

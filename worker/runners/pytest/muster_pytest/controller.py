@@ -1,4 +1,4 @@
-"""The one process of a leg that sees its whole session. PYTEST_DONT_REWRITE
+"""The one process of a leg that sees its whole session.
 
 To plugins it is pytest-xdist's controller. It collects nothing and runs no test.
 """

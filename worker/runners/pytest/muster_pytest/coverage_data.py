@@ -1,4 +1,4 @@
-"""Brings every runner's coverage to the process that reports on it. PYTEST_DONT_REWRITE"""
+"""Brings every runner's coverage to the process that reports on it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Lends the user's terminal to pdb, for one test at a time. PYTEST_DONT_REWRITE"""
+"""Lends the user's terminal to pdb, for one test at a time."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Ends a runner's session: as the leg's, or as a part for the controller. PYTEST_DONT_REWRITE"""
+"""Ends a runner's session: as the leg's, or as a part for the controller."""
 
 from __future__ import annotations
 

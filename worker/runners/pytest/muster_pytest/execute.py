@@ -1,4 +1,4 @@
-"""Runs the tests that the worker names, one after another. PYTEST_DONT_REWRITE"""
+"""Runs the tests that the worker names, one after another."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Makes a process collect one test file, or survey them all, for reuse. PYTEST_DONT_REWRITE
+"""Makes a process collect one test file, or survey them all, for reuse.
 
 The other half is per_file_runner.cc.
 """

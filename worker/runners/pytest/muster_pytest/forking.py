@@ -1,6 +1,6 @@
 """Forks a runner whenever the worker asks, from a parent that has done their imports.
 
-Each runner's parent then becomes a supervisor, by executing muster. PYTEST_DONT_REWRITE
+Each runner's parent then becomes a supervisor, by executing muster.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Gives a forked runner the random numbers that a new process would have. PYTEST_DONT_REWRITE"""
+"""Gives a forked runner the random numbers that a new process would have."""
 
 from __future__ import annotations
 

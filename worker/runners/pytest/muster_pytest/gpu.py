@@ -1,4 +1,4 @@
-"""Probes for a sticky GPU error, and measures the use of GPU memory. PYTEST_DONT_REWRITE"""
+"""Probes for a sticky GPU error, and measures the use of GPU memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a forked runner gets from its parent besides its memory. PYTEST_DONT_REWRITE"""
+"""What a forked runner gets from its parent besides its memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Every use of a name that pytest or a plugin does not make public. PYTEST_DONT_REWRITE
+"""Every use of a name that pytest or a plugin does not make public.
 
 docs/pytest.md lists them. Where one is missing, the run goes on with a warning.
 """

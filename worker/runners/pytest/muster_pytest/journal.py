@@ -1,4 +1,4 @@
-"""What a runner writes down for the controller, in a folder of its own. PYTEST_DONT_REWRITE
+"""What a runner writes down for the controller, in a folder of its own.
 
 A record is written as soon as it is complete, so a crash loses only the running test's.
 """

@@ -1,4 +1,4 @@
-"""Makes one --log-file of those of a leg's runners. PYTEST_DONT_REWRITE"""
+"""Makes one --log-file of those of a leg's runners."""
 
 from __future__ import annotations
 

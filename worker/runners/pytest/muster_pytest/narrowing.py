@@ -1,4 +1,4 @@
-"""Narrows a configured suite by the arguments given for this run. PYTEST_DONT_REWRITE"""
+"""Narrows a configured suite by the arguments given for this run."""
 
 from __future__ import annotations
 

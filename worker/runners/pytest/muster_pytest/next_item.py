@@ -1,4 +1,4 @@
-"""The `nextitem` that pytest's hooks get, when muster has yet to choose it. PYTEST_DONT_REWRITE"""
+"""The `nextitem` that pytest's hooks get, when muster has yet to choose it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tells muster's observer what pytest and Python look at only on their way. PYTEST_DONT_REWRITE
+"""Tells muster's observer what pytest and Python look at only on their way.
 
 They list whole folders in order to find one name. Were that recorded, a new or changed file would
 make all its neighbours run. Where this module misses such a search, more runs than is needed.

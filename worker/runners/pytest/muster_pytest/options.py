@@ -1,4 +1,4 @@
-"""Takes over the options that concern a whole run, not one runner. PYTEST_DONT_REWRITE"""
+"""Takes over the options that concern a whole run, not one runner."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Says what the coordinator must know of the tests' order. PYTEST_DONT_REWRITE"""
+"""Says what the coordinator must know of the tests' order."""
 
 from __future__ import annotations
 

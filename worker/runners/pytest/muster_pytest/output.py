@@ -1,4 +1,4 @@
-"""Keeps each test's output where the worker finds it after a crash. PYTEST_DONT_REWRITE"""
+"""Keeps each test's output where the worker finds it after a crash."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Notices when a suite is about to do what each runner must do for itself. PYTEST_DONT_REWRITE
+"""Notices when a suite is about to do what each runner must do for itself.
 
 A shared parent then forks, just before the act. docs/start-up.md lists the acts for users.
 """

@@ -1,4 +1,4 @@
-"""What plugins cannot do across processes. PYTEST_DONT_REWRITE"""
+"""What plugins cannot do across processes."""
 
 from __future__ import annotations
 

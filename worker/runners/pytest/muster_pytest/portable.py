@@ -1,4 +1,4 @@
-"""Carries plain data between processes, which may be on other workers. PYTEST_DONT_REWRITE"""
+"""Carries plain data between processes, which may be on other workers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Chooses the packages that a parent imports once, for all test files. PYTEST_DONT_REWRITE
+"""Chooses the packages that a parent imports once, for all test files.
 
 Its lists have a module on each line. A name after ! is one that the suite takes from its own tree,
 so the parent must not come to import another of that name.

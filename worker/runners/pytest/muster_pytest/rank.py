@@ -1,4 +1,4 @@
-"""One of the processes that run each test together. PYTEST_DONT_REWRITE"""
+"""One of the processes that run each test together."""
 
 from __future__ import annotations
 

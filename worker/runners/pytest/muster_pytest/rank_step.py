@@ -1,4 +1,4 @@
-"""Keeps a rank in step with the others. PYTEST_DONT_REWRITE
+"""Keeps a rank in step with the others.
 
 The other half is worker/runners/ranks/rank_group.h.
 """

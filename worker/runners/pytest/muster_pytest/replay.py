@@ -1,4 +1,4 @@
-"""Gives the controller's plugins one set of reports for each test. PYTEST_DONT_REWRITE"""
+"""Gives the controller's plugins one set of reports for each test."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Turns pytest's reports of one test into one result. PYTEST_DONT_REWRITE"""
+"""Turns pytest's reports of one test into one result."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a controller knows that bears on the reuse of results. PYTEST_DONT_REWRITE"""
+"""What a controller knows that bears on the reuse of results."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Gives all processes of a leg the random seeds that its first one drew. PYTEST_DONT_REWRITE"""
+"""Gives all processes of a leg the random seeds that its first one drew."""
 
 from __future__ import annotations
 

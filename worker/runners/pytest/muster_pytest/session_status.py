@@ -1,4 +1,4 @@
-"""Fails the leg when a plugin fails or stops pytest's session. PYTEST_DONT_REWRITE"""
+"""Fails the leg when a plugin fails or stops pytest's session."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Starts pytest once for all of a worker's slots, and forks their runners. PYTEST_DONT_REWRITE
+"""Starts pytest once for all of a worker's slots, and forks their runners.
 
 It goes as far as the end of collection, or until the suite is about to do something that each
 runner must do for itself. The other half, and the bytes on the socket, are in shared_parent.cc.

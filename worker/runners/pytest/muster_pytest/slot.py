@@ -1,4 +1,4 @@
-"""What sets a process apart from those of the leg's other slots. PYTEST_DONT_REWRITE"""
+"""What sets a process apart from those of the leg's other slots."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tears down what several tests share, and reports if that fails. PYTEST_DONT_REWRITE"""
+"""Tears down what several tests share, and reports if that fails."""
 
 from __future__ import annotations
 

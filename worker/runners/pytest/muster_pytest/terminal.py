@@ -1,4 +1,4 @@
-"""Chooses what is seen of pytest's terminal report. PYTEST_DONT_REWRITE
+"""Chooses what is seen of pytest's terminal report.
 
 muster shows progress and failures itself. What pytest and its plugins print after that, in the
 process that ends the leg's session, is the leg's summary.

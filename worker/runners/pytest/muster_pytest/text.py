@@ -1,4 +1,4 @@
-"""Cuts text to size, without showing part of a secret. PYTEST_DONT_REWRITE"""
+"""Cuts text to size, without showing part of a secret."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the tests that must share a process. PYTEST_DONT_REWRITE"""
+"""Finds the tests that must share a process."""
 
 from __future__ import annotations
 

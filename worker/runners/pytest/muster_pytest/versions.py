@@ -1,4 +1,4 @@
-"""The versions in use. It is also run as a script, for other runners. PYTEST_DONT_REWRITE"""
+"""The versions in use. It is also run as a script, for other runners."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Notices that a plugin chose the order of the tests. PYTEST_DONT_REWRITE"""
+"""Notices that a plugin chose the order of the tests."""
 
 from __future__ import annotations
 
