@@ -38,8 +38,9 @@ uint32_t GuardedBytes::Bits(int64_t row, int64_t col) const {
   const std::byte* element = &storage()[RowStart(row) + col * element_size_];
   uint32_t bits = 0;
   // A memcpy of a size that is not constant would cost more than most comparisons do.
-  for (int64_t i = 0; i < element_size_; ++i)
+  for (int64_t i = 0; i < element_size_; ++i) {
     bits |= std::to_integer<uint32_t>(element[i]) << 8 * i;
+  }
   return bits;
 }
 

@@ -90,8 +90,9 @@ MUSTER_AVX2 void MultiplyRow(const Step* a, const uint8_t* packed, int64_t k, co
     scales += kWidth / kGroup;
     zero_points += kWidth / kGroup;
   }
-  if (kGroup < kStep && k > 0)
+  if (kGroup < kStep && k > 0) {
     AddGroup<kRows, kGroup>(a, packed, true, scales, zero_points, totals);
+  }
   for (int row = 0; row < kRows; ++row) sums[row * sums_stride] = SumOfLanes(totals[row]);
 }
 

@@ -100,8 +100,9 @@ MUSTER_AVX512 void DecodeAll(const Fp8Operand& a, int64_t depth, Bf16* out) {
 void Fp8MatmulInBf16(const Fp8Operand& a, const Fp8Operand& b, const StoreSums& store,
                      const Threads& threads) {
   const Fp8Operands operands(a, b);
-  if (a.codes.rows > kFewRows)
+  if (a.codes.rows > kFewRows) {
     return words::Multiply(operands, words::kAvx512Kernel, store, threads);
+  }
 
   static constexpr std::array kKernels = {MultiplyBundle<1>, MultiplyBundle<2>, MultiplyBundle<3>,
                                           MultiplyBundle<4>};

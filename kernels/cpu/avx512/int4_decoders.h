@@ -93,7 +93,9 @@ inline constexpr auto kFloatSteps = [] {
   struct alignas(kCacheLine) {
     float of[16][16];
   } steps = {};
-  for (int i = 0; i < 16 * 16; ++i) steps.of[i / 16][i % 16] = static_cast<float>(i % 16 - i / 16);
+  for (int point = 0; point < 16; ++point) {
+    for (int code = 0; code < 16; ++code) steps.of[point][code] = static_cast<float>(code - point);
+  }
   return steps;
 }();
 
