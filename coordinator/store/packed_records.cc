@@ -32,8 +32,9 @@ absl::StatusOr<v1::PackedRecords> PackRecords(RecordStore store, Blobs& blobs, i
     *packed.add_lists() = std::move(list);
   }
   for (const std::string& digest : digests) {
-    if (auto found = blobs.Get({&digest, 1}); found.ok())
+    if (auto found = blobs.Get({&digest, 1}); found.ok()) {
       *packed.add_blobs() = std::move(found->at(0));
+    }
   }
   return packed;
 }

@@ -43,8 +43,9 @@ RecordQuery RecordKeeper::Query() const {
 
 void RecordKeeper::ReceiveLists(const absl::StatusOr<std::vector<v1::RecordList>>& lists) {
   awaited_ = false;
-  if (!lists.ok())
+  if (!lists.ok()) {
     leg_.log().AddWarning("its records could not be read: " + Message(lists.status()));
+  }
   lists_ = lists.value_or(std::vector<v1::RecordList>());
 }
 
