@@ -74,8 +74,9 @@ void DigestCache::Save() {
   absl::erase_if(entries_, [&](const auto& entry) { return crowded && !entry.second.used; });
   for (auto& [key, entry] : entries_) {
     if (!entry.lasts) continue;
-    for (const Digest& part : {key, entry.stamp, entry.content})
+    for (const Digest& part : {key, entry.stamp, entry.content}) {
       bytes.append(part.data(), part.size());
+    }
     entry.used &= !crowded;
   }
   const FileIdentity worker(std::nullopt);

@@ -62,8 +62,9 @@ std::optional<std::string> Describe(const fs::directory_entry& entry, InputKind 
       return only_if(name.starts_with(module + ".") && RE2::FullMatch(name, *kModuleFile));
     case v1::Input::KIND_MODULES:
       if (RE2::FullMatch(name, *kPackage)) return name;
-      if (entry.is_directory(error))
+      if (entry.is_directory(error)) {
         return only_if(fs::exists(entry.path() / "__init__.py", error));
+      }
       return only_if(RE2::FullMatch(name, *kModuleFile) && !RE2::FullMatch(name, *kTestFile));
     case v1::Input::KIND_PACKAGES:
       return only_if(RE2::FullMatch(name, *kPackage));
@@ -107,8 +108,9 @@ std::string InputReader::StateOfPath(InputKind kind, const std::string& path) co
     return head;
   }
   // make and its like go by a file's time, which in a new checkout only its content can stand for.
-  if (kind == v1::Input::KIND_SIZE && !places_.InTree(path) && !places_.InEnvironment(path))
+  if (kind == v1::Input::KIND_SIZE && !places_.InTree(path) && !places_.InEnvironment(path)) {
     return absl::StrCat(head, stamp.size);
+  }
   const auto compute = [&] { return DigestOfContent(path, stamp); };
   // Its digest depends on where the tree is.
   const bool is_small_pointer =

@@ -183,8 +183,9 @@ void Trace::AddWrites(Sealed& sealed) const {
   for (const auto& [path, change] : changes_) {
     const Stamp now = Stamp::Of(path);
     if (change.inherited || !WasWritten(change.before, now)) continue;
-    if (!change.own && reader_.StateOf(kContent, path) == change.content)
+    if (!change.own && reader_.StateOf(kContent, path) == change.content) {
       continue;  // Only its time.
+    }
     if (sealed.obstacle.empty() && !now.absent() && places().IsCollected(path)) {
       sealed.obstacle =
           "it writes " + places().Shown(places().Portable(path)) + ", which is wanted";
