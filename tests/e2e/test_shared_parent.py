@@ -31,6 +31,7 @@ def meet(project, code, seen="VALUE", command=PYTEST, options=(), **more):
     project.write("test_a.py", textwrap.dedent(code) + view + MEETING)
     run = project.muster("run", "-j", SLOTS, "--timeout", "60s", *options, "--", *command, **more)
     assert run.code == 0 and not run.leg["warnings"], run
+    assert all(len(test["attempts"]) == 1 for test in run.tests.values()), run
     values = dict(map(json.loads, project.read("seen").splitlines()))
     assert len(values) == SLOTS
     return values, len(project.read("collections"))
@@ -134,6 +135,30 @@ def test_what_is_made_to_be_unique_in_collection_is(project, code):
 )
 def test_threads_files_and_memory_from_collection_work_in_each_slot(project, code, seen):
     assert set(meet(project, code, seen)[0].values()) == {"1"}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import concurrent.futures as f; f.ThreadPoolExecutor(1).submit(int)",
+        """
+        import logging.config, os
+        handler = {"()": lambda: os.getpid() and logging.NullHandler()}
+        logging.config.dictConfig({"version": 1, "handlers": {"own": handler}})
+        """,
+        """
+        import os, threading
+        lock = threading.Lock()
+        free = lock.release
+        os.register_at_fork(before=lock.acquire, after_in_parent=free, after_in_child=free)
+        with lock: os.getpid()
+        """,
+    ],
+    ids=["pool", "logging", "another"],
+)
+def test_a_parent_that_holds_a_lock_of_the_fork_gives_up(project, code):
+    meet(project, code, "1")
+    assert len(list(project.scratch.rglob("stop-*"))) == 1
 
 
 def test_the_work_before_a_slots_own_act_is_still_done_once(project):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import inspect
 import os
 import stat
 import tempfile
+import traceback
 from typing import Iterator
 
 _DEVICES = {"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"}
@@ -19,14 +21,25 @@ def _descriptors() -> Iterator[tuple[int, os.stat_result]]:
             yield number, os.fstat(number)
 
 
-def _has_threads() -> bool:
-    if len(os.listdir("/proc/self/task")) == 1:
-        return False
-    # Some libraries, such as OpenBLAS, stop theirs for a fork, and start them again when needed.
+def fork_in_vain() -> None:
     child = os.fork()
     if child == 0:
         os._exit(0)
     os.waitpid(child, 0)
+
+
+def may_hold_fork_lock() -> bool:
+    """These packages take a lock for a fork, and reset it in the child."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    return any(name.split(".")[0] in ("concurrent", "logging") for name in callers)
+
+
+def _has_threads() -> bool:
+    if len(os.listdir("/proc/self/task")) == 1:
+        return False
+    # Some libraries, such as OpenBLAS, stop theirs for a fork, and start them again when needed.
+    fork_in_vain()
     return len(os.listdir("/proc/self/task")) > 1
 
 

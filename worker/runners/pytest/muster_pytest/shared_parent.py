@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import signal
 import socket
 import time
 from pathlib import Path
@@ -19,13 +20,14 @@ import pytest
 from . import forking
 from .channel import Channel, Message
 from .generators import Generators
-from .inheritance import Inheritance
+from .inheritance import Inheritance, fork_in_vain, may_hold_fork_lock
 from .internals import can_move_basetemp
 from .own_acts import OwnActs, makes_unique_folder
 from .slot import Slot
 
 # After so long, it tries again to get past the stage that an earlier parent could not.
 _STOP_SECONDS = 7 * 24 * 3600
+_FORK_SECONDS = 3
 
 
 def _read_stop(path: Path) -> str | None:
@@ -108,9 +110,21 @@ class SharedParent:
         self._stage = stage
         self._tell(b"c")
 
+    def _check_locks(self) -> None:
+        """In the midst of the suite's code, a fork's handlers may wait for a lock that it holds."""
+        if may_hold_fork_lock():
+            self._give_up()
+        earlier = signal.signal(signal.SIGALRM, lambda *_: self._give_up())
+        signal.alarm(_FORK_SECONDS)
+        fork_in_vain()
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, earlier)
+
     def _fork(self) -> None:
         try:
             self._acts.stop()
+            if not self._collected:
+                self._check_locks()
             self._check(thorough=True)
             restore_generators = self._generators.save()
             first = self._worker.fileno()
