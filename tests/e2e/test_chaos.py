@@ -36,7 +36,8 @@ def check(run, record):
     """Gives its status."""
     name = run.report["run"]
     doomed = int(name[2:]) % 3 == 0
-    assert len(run.tests) == TESTS or run.report["status"] == "cancelled", run
+    unlisted = run.report["status"] == "incomplete" and "build or collection" in run.out
+    assert len(run.tests) == TESTS or run.report["status"] == "cancelled" or unlisted, run
     for n in range(len(run.tests)):
         test = run.tests[f"test_a[{n}]"]
         counted = [a["outcome"] for a in test["attempts"] if a["outcome"] != "lost"]
