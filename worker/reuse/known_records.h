@@ -21,6 +21,7 @@ class KnownRecords {
     const Set* set;
     const v1::RecordSet::Process* record;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the code that this stands for.
     auto operator<=>(const Process&) const = default;
     const v1::RecordSet::Trace& trace(uint32_t place) const {
       return set->records.traces(static_cast<int>(place));

@@ -78,8 +78,9 @@ RecordKey KeyOf(const v1::Lease& lease, const Environment& environment, const Pl
                    {"the hardware", DescribeHardware(lease)},
                    {"the driver", lease.hardware().driver()}};
   for (const auto& [name, value] : environment) {
-    if (Counts(name, lease.suite()))
+    if (Counts(name, lease.suite())) {
       key["the variable " + ToUtf8(name)] = places.PortableText(value);
+    }
   }
   if (!lease.suite().command().empty()) {  // The worker looks for it, and is not observed.
     const auto path = environment.find("PATH");

@@ -118,8 +118,9 @@ void Recorder::End(bool clean) {
   if (!clean || mailbox_.aborted() || mailbox_.faulted()) Obstruct(kUnclean);
   Trace::Sealed sealed = std::exchange(tracer_, nullptr)->Seal();
   v1::RecordSet::Process process = std::exchange(process_, {});
-  if (std::string own = std::exchange(obstacle_, ""); !own.empty())
+  if (std::string own = std::exchange(obstacle_, ""); !own.empty()) {
     sealed.obstacle = std::move(own);
+  }
   if (declined() || !unobserved_.empty()) return;
   // A survey comes before the list, which takes what it has written into account.
   if (!process.has_survey() && !sealed.writes.empty()) ReportSpoiled(sealed.writes);

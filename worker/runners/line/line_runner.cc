@@ -216,8 +216,9 @@ bool LineRunner::IsFresh() const {
 bool LineRunner::List() {
   if (process_ == nullptr && !Start()) return false;
   std::optional<v1::Report::Listing> listing = AskForList();
-  if (listing) mailbox_.ReportListing(*std::move(listing));
-  return listing.has_value();
+  if (!listing) return false;
+  mailbox_.ReportListing(*std::move(listing));
+  return true;
 }
 
 std::optional<v1::Report::Listing> LineRunner::AskForList() {

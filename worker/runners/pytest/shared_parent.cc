@@ -84,7 +84,7 @@ bool SharedParent::Start(Command command, const RunnerSetup& setup, Mailbox& mai
   server_ = *std::move(launched);
 
   for (const double limit = ToSeconds(setup.suite.startup_timeout());;) {
-    const std::optional<char> said = server_->Hear(limit, mailbox);
+    const char said = server_->Hear(limit, mailbox).value_or('\0');
     if (said == kCollected || said == kStoppedEarly) {
       serves_until_ = said == kCollected ? INFINITY : MonotonicSeconds() + kEarlySeconds;
       output_ = server_->Share();
