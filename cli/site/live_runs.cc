@@ -61,7 +61,7 @@ class LiveRuns::Follower {
       state_->record->set_repeat(found.spec().repeat());
     }
     if (state_->record == nullptr) return absl::OkStatus();
-    const absl::Status status = CatchUp(*state_);
+    absl::Status status = CatchUp(*state_);
     // Half an instalment would leave tests out for good.
     if (!status.ok()) state_.reset();
     bytes_ = state_ == nullptr ? 0 : state_->news.bytes();
