@@ -63,7 +63,8 @@ def race(
     module: Module, evict: Task, seconds: float, contest: Contest
 ) -> tuple[float, dict[str, float], float | None]:
     """Each side's least time. Taking turns exposes all to the same noise."""
-    tasks: dict[str | bool, Task] = {"": contest.ours, **contest.peers}
+    tasks: dict[str | bool, Task] = {"": contest.ours}
+    tasks.update(contest.peers.items())
     if contest.products <= 2 * contest.bytes_in:  # Then memory should be what limits it.
         move = mover(module, contest.bytes_in, contest.bytes_out)
         tasks.update({stream: partial(move, stream) for stream in (False, True)})
