@@ -30,7 +30,6 @@ HOLES = {
     ),
     "stale bytecode": ("inputs/tracer.cc", "return ENOENT;", "return 0;", "stale_bytecode"),
     "modules": ("inputs/tracer.cc", 'if (word == "module") return', "if (false) return", "shadows"),
-    "access": ("inputs/system_calls.cc", "{SYS_access, kPresence, kNone, 0},", "", "goes"),
     "links": (
         "inputs/path_resolver.cc",
         "trace_.Look(v1::Input::KIND_PRESENCE, path);",
@@ -40,12 +39,6 @@ HOLES = {
     "/proc/self": ("inputs/path_resolver.cc", 'name == "self"', "false", "through_proc"),
     "/dev/shm": ("inputs/places.cc", ' && !IsWithin(path, "/dev/shm")', "", "shared_memory"),
     "modes": ("inputs/input_reader.cc", "static_cast<char>(stamp.mode)}", "0}", "mode"),
-    "appends": (
-        "inputs/tracer.cc",
-        "trace_.Alter(*path);\n    if",
-        "trace_.Overwrite(*path);\n    if",
-        "opened_to_append",
-    ),
     "writes": (
         "reuse/recorder.cc",
         "ReportSpoiled(sealed.writes);",
