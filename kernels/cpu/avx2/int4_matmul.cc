@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/avx2/vectors.h"
 #include "kernels/cpu/avx2/word_gemm.h"
+#include "kernels/cpu/few_rows.h"
 
 namespace muster::kernels::cpu::avx2 {
 namespace {
@@ -127,18 +128,14 @@ MUSTER_AVX2 void Dequantize(const Int4Weights& weights, int64_t row, int64_t fir
 }
 
 void MultiplyFewRows(const Gemm& gemm, const Int4Weights& weights, const Threads& threads) {
-  constexpr int64_t kColumns = 256;
   const auto kernel = kRowKernels[gemm.m - 1][Log2(weights.group_size / kBlock)];
   const Scratch a = LoadActivations(gemm, threads);
-  threads.For({gemm.n, gemm.m * gemm.k, 1, kColumns}, [&](int64_t begin, int64_t end) {
-    float sums[kFewRows * kColumns];
+  const auto run = [&](int64_t begin, int64_t end, float* sums) {
     for (int64_t col = begin; col < end; ++col) {
-      kernel(a.data(), weights, col, &sums[col - begin], kColumns);
+      kernel(a.data(), weights, col, &sums[col - begin], kFewColumns);
     }
-    for (int64_t row = 0; row < gemm.m; ++row) {
-      gemm.store(row, begin, end - begin, &sums[row * kColumns]);
-    }
-  });
+  };
+  ForEachRunOfColumns({gemm.m, gemm.n, gemm.k}, 1, run, gemm.store, threads);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "kernels/cpu/avx2/int4_factors.h"
 #include "kernels/cpu/avx2/prefetch.h"
 #include "kernels/cpu/block_scaled_routines.h"
+#include "kernels/cpu/few_rows.h"
 
 namespace muster::kernels::cpu::avx2 {
 namespace {
@@ -108,25 +109,21 @@ static_assert(kRowKernels.size() == kFewRows);
 
 void W4a8FewRows(Matrix<const int8_t> a, const Int4Weights& b, const StoreSums& store,
                  const Threads& threads) {
-  constexpr int64_t kColumns = 256;
   const auto kernel = kRowKernels[a.rows - 1][Log2(b.group_size / kInt4GroupSizes[0])];
   const std::vector<Step> steps = LayOut(a, b.group_size);
   const int64_t groups = a.cols / b.group_size;
-  threads.For({b.packed.rows, a.rows * a.cols, 1, kColumns}, [&](int64_t begin, int64_t end) {
+  const auto run = [&](int64_t begin, int64_t end, float* sums) {
     // With zeros for a vector's lanes beyond the last group.
     std::vector<float> scales(groups + 8);
     std::vector<uint32_t> zero_points(groups + 8);
-    float sums[kFewRows * kColumns];
     for (int64_t col = begin; col < end; ++col) {
       LoadFactors(b, col, 0, groups, scales.data(), zero_points.data());
       for (int64_t group = 0; group < groups; group += 32) PrefetchFactors(b, col, group, 4);
       kernel(steps.data(), b.packed.Row(col), a.cols, scales.data(), zero_points.data(),
-             &sums[col - begin], kColumns);
+             &sums[col - begin], kFewColumns);
     }
-    for (int64_t row = 0; row < a.rows; ++row) {
-      store(row, begin, end - begin, &sums[row * kColumns]);
-    }
-  });
+  };
+  ForEachRunOfColumns({a.rows, b.packed.rows, a.cols}, 1, run, store, threads);
 }
 
 }  // namespace muster::kernels::cpu::avx2
