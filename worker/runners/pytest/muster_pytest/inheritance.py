@@ -6,13 +6,13 @@ import contextlib
 import fcntl
 import inspect
 import os
+import shutil
 import stat
 import tempfile
 import traceback
 from typing import Iterator
 
 _DEVICES = {"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"}
-_CHUNK = 1 << 20
 
 
 def _descriptors() -> Iterator[tuple[int, os.stat_result]]:
@@ -58,8 +58,7 @@ def _shares_memory() -> bool:
 
 def _copy(number: int) -> int:
     with tempfile.TemporaryFile(buffering=0) as copy, open(f"/proc/self/fd/{number}", "rb") as old:
-        while chunk := old.read(_CHUNK):
-            copy.write(chunk)
+        shutil.copyfileobj(old, copy)
         fcntl.fcntl(copy, fcntl.F_SETFL, fcntl.fcntl(number, fcntl.F_GETFL))
         return os.dup(copy.fileno())
 
